@@ -1,0 +1,1 @@
+"""The bundled agents: one module or subpackage per method."""

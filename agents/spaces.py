@@ -1,0 +1,92 @@
+"""How agents size themselves from a task spec: scaled inputs and numbered actions."""
+
+import itertools
+import math
+
+import numpy as np
+
+from rlglue_bridge.compiled import Floats, Floats2, State, kernel
+from rlglue_bridge.errors import UnsuitableTask
+from rlglue_bridge.taskspec import TaskSpec
+
+MAX_ACTIONS = 4096
+_AS_GOOD_AS_INFINITE = 1e30  # some tasks write the largest float32 for "unbounded"
+_CALIBRATION_STEPS = 2000
+
+
+def require_inputs(spec: TaskSpec, most: int) -> None:
+    """Refuse observations that hold no numbers, or more than `most`. Chars are ignored."""
+    if not 1 <= spec.observations.size <= most:
+        raise UnsuitableTask(
+            f"it needs 1 to {most:,} numeric inputs, and the task has {spec.observations.size:,}"
+        )
+
+
+def discrete_actions(spec: TaskSpec) -> Floats2:
+    """Every combination of the int actions, as the rows of an array (actions, ints)."""
+    space = spec.actions
+    if space.double_count or space.chars or not space.int_count:
+        raise UnsuitableTask(f"it needs discrete actions, and the task's are {str(space)[:60]!r}")
+    low, high = space.bounds()
+    if not (np.isfinite(low).all() and np.isfinite(high).all()):
+        raise UnsuitableTask("it needs bounds on the actions, and the task spec gives none")
+    if np.log(high - low + 1).sum() > math.log(MAX_ACTIONS + 0.5):
+        raise UnsuitableTask(f"it handles at most {MAX_ACTIONS:,} actions, and the task has more")
+    choices = (range(int(first), int(last) + 1) for first, last in zip(low, high, strict=True))
+    return np.array(list(itertools.product(*choices)), dtype=np.float64)
+
+
+@kernel(inline="always")
+def write_action(actions: Floats2, choice: int, action: Floats) -> None:
+    for part in range(len(action)):
+        action[part] = actions[choice, part]
+
+
+class InputScaler(State):
+    """Maps each input onto [0, 1].
+
+    A bounded input is scaled linearly, and one with equal bounds reads 0.5. An unbounded one is
+    standardised by the mean and deviation of the first observations, then squashed.
+    """
+
+    low: Floats  # NaN where the input is unbounded
+    width: Floats
+    mean: Floats
+    squares: Floats  # summed squared deviations from the mean
+    seen: Floats
+    scaled: Floats  # the latest observation
+
+
+def input_scaler(spec: TaskSpec) -> InputScaler:
+    low, high = spec.observations.bounds()
+    bounded = np.maximum(np.abs(low), np.abs(high)) < _AS_GOOD_AS_INFINITE
+    low, high = np.where(bounded, low, np.nan), np.where(bounded, high, np.nan)
+    constant = low == high
+    mean, squares, seen, scaled = np.zeros((4, len(low)))
+    return InputScaler(
+        low=low - 0.5 * constant,
+        width=high - low + constant,
+        mean=mean,
+        squares=squares,
+        seen=seen,
+        scaled=scaled,
+    )
+
+
+@kernel
+def scale_inputs(scaler: InputScaler, observation: Floats, learn: bool) -> None:
+    """Fill `scaler.scaled`. A value outside its declared bounds lands outside [0, 1]."""
+    for i in range(len(observation)):
+        x = observation[i]
+        if not math.isnan(scaler.low[i]):
+            scaler.scaled[i] = (x - scaler.low[i]) / scaler.width[i]
+            continue
+        # An input that has not moved yet goes on calibrating.
+        if learn and (scaler.seen[i] < _CALIBRATION_STEPS or scaler.squares[i] == 0):
+            scaler.seen[i] += 1
+            step = x - scaler.mean[i]
+            scaler.mean[i] += step / scaler.seen[i]
+            scaler.squares[i] += step * (x - scaler.mean[i])
+        spread = 2 * math.sqrt(scaler.squares[i] / max(scaler.seen[i], 1.0))
+        offset = x - scaler.mean[i]
+        scaler.scaled[i] = 0.5 + 0.5 * offset / (abs(offset) + spread + 1e-300)

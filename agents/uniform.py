@@ -1,0 +1,49 @@
+"""`random`: each part of the action is drawn uniformly from its range."""
+
+import math
+
+import numpy as np
+
+from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, kernel
+from rlglue_bridge.errors import UnsuitableTask
+from rlglue_bridge.settings import Settings
+from rlglue_bridge.taskspec import TaskSpec
+
+
+class RandomState(AgentState):
+    low: Floats
+    width: Floats  # for an int, how many values it takes
+    int_count: int
+
+
+@kernel
+def _start(state: RandomState, observation: Floats, action: Floats) -> None:
+    for part in range(len(action)):
+        offset = state.width[part] * state.rng.random()
+        action[part] = state.low[part] + (math.floor(offset) if part < state.int_count else offset)
+
+
+@kernel
+def _step(state: RandomState, reward: float, observation: Floats, action: Floats) -> None:
+    _start(state, observation, action)
+
+
+@kernel
+def ignore_end(state: AgentState, reward: float) -> None:
+    """The `end` kernel of an agent that does not learn."""
+
+
+class RandomAgent(CompiledAgent[Settings, RandomState]):
+    """Uniformly random actions."""
+
+    kernels = AgentKernels(_start, _step, ignore_end)
+
+    def check(self, spec: TaskSpec) -> None:
+        if spec.actions.chars or not np.isfinite(spec.actions.bounds()).all():
+            raise UnsuitableTask("it needs numeric actions with finite bounds")
+
+    def build(self, spec: TaskSpec, rng: np.random.Generator) -> RandomState:
+        low, high = spec.actions.bounds()
+        int_count = spec.actions.int_count
+        width = high - low + (np.arange(len(low)) < int_count)
+        return RandomState(rng=rng, low=low, width=width, int_count=int_count)

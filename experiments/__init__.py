@@ -1,0 +1,1 @@
+"""Suites, the proving protocol, results, reports and the command line."""

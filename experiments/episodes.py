@@ -1,0 +1,69 @@
+"""What one agent earned on one MDP, kept in bounded memory."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+CURVE_BINS = 100
+KEPT_EPISODES = 25_000
+BATCH = 4096  # episodes handed over at once; the same on each path, so that sums round alike
+
+
+def curve_edges(steps: int) -> NDArray[np.int64]:
+    """The last step of each bin of a learning curve."""
+    bins = min(CURVE_BINS, steps)
+    return np.array([steps * (index + 1) // bins for index in range(bins)], dtype=np.int64)
+
+
+class Episodes:
+    """Returns and lengths in order, cut-off episodes included.
+
+    Each row is one episode until there are more than `kept` rows. Neighbouring rows are then
+    merged in pairs, and a row holds the sums over `counts` consecutive episodes.
+    """
+
+    def __init__(self, kept: int = KEPT_EPISODES) -> None:
+        self._kept = kept
+        self._rows = np.zeros((min(kept, BATCH), 3))  # return, length, count
+        self._used = 0
+        self._played = 0
+        self._block = 1
+        self.total_reward = 0.0
+        self.finished = 0
+
+    def extend(self, returns: NDArray[np.float64], lengths: NDArray[np.int64]) -> None:
+        self.total_reward += math.fsum(returns.tolist())
+        first, self._played = self._played, self._played + len(returns)
+        while self._played > self._kept * self._block:
+            pairs = np.add.reduceat(self._rows, np.arange(0, len(self._rows), 2))
+            self._rows[:] = 0
+            self._rows[: len(pairs)] = pairs
+            self._block *= 2
+        self._used = -(-self._played // self._block)
+        if self._used > len(self._rows):
+            self._rows = np.pad(self._rows, ((0, 2 * self._used - len(self._rows)), (0, 0)))
+        rows = np.arange(first, self._played) // self._block - first // self._block
+        for column, weights in enumerate((returns, lengths, None)):
+            sums = np.bincount(rows, weights)
+            self._rows[self._used - len(sums) : self._used, column] += sums
+
+    @property
+    def returns(self) -> NDArray[np.float64]:
+        return self._rows[: self._used, 0].copy()
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self._rows[: self._used, 1].astype(np.int64)
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return self._rows[: self._used, 2].astype(np.int64)
+
+
+@dataclass
+class Outcome:
+    episodes: Episodes
+    curve: NDArray[np.float64]  # reward earned in each bin of `curve_edges`
+    report: dict[str, float] = field(default_factory=dict)  # the environment's own figures

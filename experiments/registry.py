@@ -1,0 +1,59 @@
+"""The names of the bundled agents, environments and suites. Importing it loads none of them."""
+
+from typing import NamedTuple
+
+
+class BundledAgent(NamedTuple):
+    target: str
+    summary: str
+
+
+class Family(NamedTuple):
+    """An environment class. Its `mdp` setting picks one of `mdps`."""
+
+    target: str
+    steps: int  # the default budget
+    mdps: list[str]
+
+
+def _numbered(prefix: str, first: int, last: int) -> list[str]:
+    return [f"{prefix}{number}" for number in range(first, last + 1)]
+
+
+AGENTS = {
+    "poly": BundledAgent("agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
+    "knn-td": BundledAgent("agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"),
+    "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions"),
+    "sarsa": BundledAgent("agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
+    "neuro": BundledAgent("agents.neuro:Neuro", "online neuro-evolution for the helicopter"),
+    "hover-baseline": BundledAgent("agents.hover_baseline:HoverBaseline", "2009's weak controller"),
+    "som": BundledAgent("agents.som:Som", "Smith's Kohonen-map Q-learning"),
+    "som-neighbourhood": BundledAgent("agents.som:NeighbourhoodSom", "som with topological Q"),
+    "som-double": BundledAgent("agents.som:DoubleSom", "som with a map of continuous actions"),
+    "khepera-rule": BundledAgent("agents.khepera_rule:KheperaRule", "handcrafted avoidance"),
+    "random": BundledAgent("agents.uniform:RandomAgent", "uniformly random actions"),
+}
+
+FAMILIES = {
+    "polyathlon": Family(
+        "environments.polyathlon:Polyathlon",
+        200_000,
+        _numbered("training", 0, 5) + _numbered("proving", 1, 13),
+    ),
+    "helicopter": Family(
+        "environments.helicopter:Helicopter",
+        6_000_000,
+        _numbered("train", 0, 9) + _numbered("proving", 0, 49),
+    ),
+    "khepera": Family("environments.khepera:Khepera", 60_000, ["discrete", "continuous"]),
+}
+
+SUITES = {
+    "polyathlon-proving": _numbered("polyathlon/proving", 1, 13),
+    "polyathlon-training": _numbered("polyathlon/training", 0, 5),
+    "helicopter-proving": _numbered("helicopter/proving", 0, 14),
+    "helicopter-training": _numbered("helicopter/train", 0, 9),
+}
+
+GYMNASIUM = "environments.gymnasium_task:GymnasiumTask"
+DEFAULT_STEPS = 100_000  # for a task that has no budget of its own

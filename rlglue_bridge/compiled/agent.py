@@ -1,0 +1,157 @@
+"""The Agent interface over three kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numba import types
+
+from rlglue_bridge.compiled.component import Component, SettingsT
+from rlglue_bridge.compiled.kernels import entry_point
+from rlglue_bridge.compiled.saving import SavedAgent, save_agent
+from rlglue_bridge.compiled.state import Floats, State
+from rlglue_bridge.compiled.vectors import VECTOR, Vector, all_finite
+from rlglue_bridge.errors import IllegalAction, IllegalObservation, PolyglueError
+from rlglue_bridge.interfaces import seed_in
+from rlglue_bridge.taskspec import TaskSpec
+from rlglue_bridge.taskspec_parser import parse_task_spec
+from rlglue_bridge.values import Action, Observation
+
+
+class AgentState(State):
+    """Everything that an agent learns or remembers lives in its state, and is saved with it."""
+
+    rng: np.random.Generator
+    frozen: bool = False  # while set, the agent neither learns nor explores
+
+
+AgentStateT = TypeVar("AgentStateT", bound=AgentState)
+
+
+class AgentKernels(NamedTuple):
+    """`start` and `step` write the next action into their last argument."""
+
+    start: Callable[[Any, Floats, Floats], None]  # (state, observation, action)
+    step: Callable[[Any, float, Floats, Floats], None]  # (state, reward, observation, action)
+    end: Callable[[Any, float], None]  # (state, reward)
+
+    @staticmethod
+    def signatures(state: State) -> tuple[Any, Any, Any]:
+        own, reward = state._numba_type_, types.float64
+        return (
+            types.none(own, VECTOR, VECTOR),
+            types.none(own, reward, VECTOR, VECTOR),
+            types.none(own, reward),
+        )
+
+
+class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
+    """Subclasses give `kernels`, `check` and `build`. Each init starts afresh, or from `load`."""
+
+    kernels: AgentKernels
+    _frozen = False
+    _saved: SavedAgent | None = None
+    _in_use = False
+
+    @abstractmethod
+    def check(self, spec: TaskSpec) -> None:
+        """Raise UnsuitableTask, saying why, if the agent cannot handle the task. It is quick."""
+
+    @abstractmethod
+    def build(self, spec: TaskSpec, rng: np.random.Generator) -> AgentStateT:
+        """The state of an agent that has learned nothing. Its shapes never depend on `rng`."""
+
+    def check_task(self, task_spec: str) -> TaskSpec:
+        spec = parse_task_spec(task_spec)
+        self.check(spec)
+        if self._saved:
+            self._saved.check_fits(spec)
+        return spec
+
+    def agent_init(self, task_spec: str) -> None:
+        spec = self.check_task(task_spec)
+        vars(self).pop("state", None)  # frees the old one first
+        state = self.build(spec, self.new_generator())
+        if self._saved:
+            self._saved.restore(state)
+        state.frozen = self._frozen
+        self.state, self._task_spec, self._in_use = state, task_spec, True
+        self.observation = Vector(spec.observations, "observation", IllegalObservation)
+        self.action = Vector(spec.actions, "action", IllegalAction)
+        start, step, end = self.kernels.signatures(state)
+        self._start = entry_point(self.kernels.start, start)
+        self._step = entry_point(self.kernels.step, step)
+        self._end = entry_point(self.kernels.end, end)
+        self._finite = entry_point(all_finite, (types.float64, VECTOR))
+
+    def agent_start(self, observation: Observation) -> Action:
+        self._refuse_before_init()
+        numbers = self.observation.load(observation)
+        if not self._finite(0.0, numbers):
+            raise not_finite(0.0, numbers)
+        self._start(self.state, numbers, self.action.numbers)
+        return self.action.value()
+
+    def agent_step(self, reward: float, observation: Observation) -> Action:
+        numbers, action = self.observation.load(observation), self.action
+        if not self._finite(reward, numbers):
+            raise not_finite(reward, numbers)
+        self._step(self.state, reward, numbers, action.numbers)
+        return action.value()
+
+    def agent_end(self, reward: float) -> None:
+        if not self._finite(reward, self.observation.numbers):
+            raise not_finite(reward, self.observation.numbers)
+        self._end(self.state, reward)
+
+    def agent_cleanup(self) -> None:
+        """The state stays until the next init, so that it can still be saved."""
+        self._in_use = False
+
+    def agent_message(self, message: str) -> str:
+        """`seed N`, `save PATH`, `load PATH`, `freeze` and `unfreeze`. Other text gets ""."""
+        word, _, path = message.strip().partition(" ")
+        try:
+            if (seed := seed_in(message)) is not None:
+                self.seed = seed
+            elif word in ("save", "load") and path:
+                (self.save if word == "save" else self.load)(path.strip())
+            elif word in ("freeze", "unfreeze"):
+                self.freeze(word == "freeze")
+            else:
+                return ""
+        except (PolyglueError, OSError) as error:
+            return f"error: {error}"
+        return "ok"
+
+    def freeze(self, frozen: bool = True) -> None:
+        """Switch learning and exploration off, or on again. It lasts across inits."""
+        self._frozen = frozen
+        if hasattr(self, "state"):
+            self.state.frozen = frozen
+
+    def save(self, path: str | Path) -> None:
+        self._refuse_before_init()
+        save_agent(Path(path), type(self).__name__, self.settings, self._task_spec, self.state)
+
+    def load(self, path: str | Path) -> None:
+        """Take the settings and the state in `path`, now and at each init that follows."""
+        saved = SavedAgent(Path(path), type(self).__name__)
+        if self._in_use:
+            saved.check_fits(parse_task_spec(self._task_spec))
+        before = dict(vars(self))
+        try:
+            self.settings, self._saved = type(self.settings).parse(saved.settings), saved
+            self.agent_init(saved.task_spec)
+        except PolyglueError:
+            self.__dict__ = before
+            raise
+        self._in_use = before.get("_in_use", False)
+
+
+def not_finite(reward: float, observation: Floats) -> IllegalObservation:
+    bad = np.flatnonzero(~np.isfinite(observation))
+    what = f"{observation[bad[0]]} as observation {bad[0]}" if len(bad) else f"the reward {reward}"
+    return IllegalObservation(f"the environment sent {what}; the agent needs finite numbers")

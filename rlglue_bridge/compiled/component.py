@@ -1,0 +1,28 @@
+"""What compiled agents and environments have in common: settings, a seed and a State."""
+
+from typing import ClassVar, Generic, TypeVar, cast
+
+import numpy as np
+
+from rlglue_bridge.compiled.state import State
+from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.settings import Settings
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+StateT = TypeVar("StateT", bound=State)
+
+
+class Component(Generic[SettingsT, StateT]):
+    settings_type: ClassVar[type[Settings]] = Settings
+    state: StateT  # exists from the first init on
+
+    def __init__(self, settings: SettingsT | None = None, seed: int | None = None) -> None:
+        self.settings = cast(SettingsT, settings or self.settings_type())
+        self.seed = seed  # of the generator that each init makes; None draws fresh entropy
+
+    def new_generator(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def _refuse_before_init(self) -> None:
+        if not hasattr(self, "state"):
+            raise PolyglueError(f"{type(self).__name__} was used before RL_init")

@@ -1,0 +1,105 @@
+"""Saved agents: a NumPy `.npz` archive with a JSON header and one member per array. No pickle."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlglue_bridge.compiled.state import State
+from rlglue_bridge.errors import PolyglueError, UnsuitableTask
+from rlglue_bridge.files import atomic_write
+from rlglue_bridge.settings import Settings
+from rlglue_bridge.taskspec import TaskSpec
+from rlglue_bridge.taskspec_parser import parse_task_spec
+
+FORMAT_VERSION = 1
+_HEADER = "polyglue-agent.json"
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state: State) -> None:
+    if path.exists() and not _is_saved_agent(path):
+        raise PolyglueError(f"{path} exists and is not a saved agent, so it was left alone")
+    arrays, values = {}, {}
+    for name, owner, field in state.leaves():
+        value = getattr(owner, field)
+        if isinstance(value, np.ndarray):
+            arrays[name] = value
+        else:
+            is_generator = isinstance(value, np.random.Generator)
+            values[name] = value.bit_generator.state if is_generator else value
+    header = {
+        "format_version": FORMAT_VERSION,
+        "agent": agent,
+        "settings": dataclasses.asdict(settings),
+        "task_spec": task_spec,
+        "values": values,
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        atomic_write(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_HEADER, json.dumps(header, indent=1))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def _is_saved_agent(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _HEADER).exists()
+
+
+class SavedAgent:
+    """The header of a saved agent. Its arrays are read when they are restored."""
+
+    def __init__(self, path: Path, agent: str) -> None:
+        self.path = path.absolute()
+        if not _is_saved_agent(path):
+            problem = "is not a saved agent" if path.exists() else "does not exist"
+            raise PolyglueError(f"{path} {problem}")
+        try:
+            header = self._header()
+            if header["format_version"] != FORMAT_VERSION:
+                raise PolyglueError(
+                    f"{path} has format version {header['format_version']}, and this polyglue "
+                    f"reads version {FORMAT_VERSION}"
+                )
+            if header["agent"] != agent:
+                raise PolyglueError(f"{path} holds a saved {header['agent']}, not a {agent}")
+            self.settings: dict[str, Any] = dict(header["settings"])
+            self.task_spec = str(header["task_spec"])
+        except _DAMAGE as error:
+            raise PolyglueError(f"{path} is damaged: {error}") from None
+
+    def _header(self) -> Any:
+        return json.loads(zipfile.Path(self.path, _HEADER).read_bytes())
+
+    def check_fits(self, spec: TaskSpec) -> None:
+        saved = parse_task_spec(self.task_spec)
+        for part in ("observations", "actions"):
+            if (old := getattr(saved, part)) != (new := getattr(spec, part)):
+                raise UnsuitableTask(f"{self.path} was trained on {part} {old}, not {new}")
+
+    def restore(self, state: State) -> None:
+        """Overwrite a freshly built state."""
+        try:
+            values = self._header()["values"]
+            with np.load(self.path, allow_pickle=False) as arrays:
+                for name, owner, field in state.leaves():
+                    current = getattr(owner, field)
+                    if isinstance(current, np.ndarray):
+                        saved = arrays[name]
+                        if saved.shape != current.shape:
+                            raise ValueError(f"{name} has the shape {saved.shape}")
+                        np.copyto(current, saved, casting="equiv")
+                    elif isinstance(current, np.random.Generator):
+                        current.bit_generator.state = values[name]
+                    else:
+                        setattr(owner, field, values[name])
+        except _DAMAGE as error:
+            raise PolyglueError(f"{self.path} is damaged: {error}") from None

@@ -1,0 +1,64 @@
+"""The Agent and Environment interfaces. Inheriting is optional: it supplies the idle methods."""
+
+from abc import abstractmethod
+from typing import Protocol
+
+from rlglue_bridge.values import Action, Observation, Transition
+
+
+class Agent(Protocol):
+    """Calls come as init, any number of episodes, cleanup, and then perhaps init again.
+
+    An episode is start, steps and end. One that is cut off gets no `agent_end`: the next call is
+    `agent_start` or `agent_cleanup`. Messages may come at any time.
+    """
+
+    def agent_init(self, task_spec: str, /) -> None:
+        return None
+
+    @abstractmethod
+    def agent_start(self, observation: Observation, /) -> Action: ...
+
+    @abstractmethod
+    def agent_step(self, reward: float, observation: Observation, /) -> Action: ...
+
+    def agent_end(self, reward: float, /) -> None:
+        return None
+
+    def agent_cleanup(self) -> None:
+        return None
+
+    def agent_message(self, message: str, /) -> str | None:
+        return None
+
+
+class Environment(Protocol):
+    """`env_init` returns the task spec. `env_start` may come in the middle of an episode."""
+
+    @abstractmethod
+    def env_init(self) -> str: ...
+
+    @abstractmethod
+    def env_start(self) -> Observation: ...
+
+    @abstractmethod
+    def env_step(self, action: Action, /) -> Transition: ...
+
+    def env_cleanup(self) -> None:
+        return None
+
+    def env_message(self, message: str, /) -> str | None:
+        return None
+
+
+class CutOff(Exception):
+    """Raised by `env_step`, in place of a step, when the episode was truncated by the last one.
+
+    The wire has no such signal, so only an environment inside the core's process can use it.
+    """
+
+
+def seed_in(message: str) -> int | None:
+    """The N of a `seed N` message, or None for any other text."""
+    word, _, number = message.strip().partition(" ")
+    return int(number) if word == "seed" and number.strip().isdecimal() else None
