@@ -1,0 +1,233 @@
+"""One connection: whole frames in and out, and the name of the peer to blame."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rlglue_bridge.codec import Payload, pack_string, read_string
+from rlglue_bridge.codes import Code, describe
+from rlglue_bridge.errors import PeerError, PolyglueError, ProtocolError
+from rlglue_bridge.limits import MAX_FRAME_BYTES
+
+HEADER = struct.Struct(">ii")  # code, payload length
+_READ_SIZE = 4096
+_TERMINATE = int(Code.terminate)
+
+
+class Address(NamedTuple):
+    host: str = "127.0.0.1"
+    port: int = 4096
+
+    def __str__(self) -> str:
+        return f"{self.host} port {self.port}"
+
+
+def address_from(host: str | None = None, port: int | str | None = None) -> Address:
+    """What is not given comes from RLGLUE_HOST and RLGLUE_PORT, and then from the defaults."""
+    name = "RLGLUE_PORT" if port is None else "the port"
+    text = str(os.environ.get("RLGLUE_PORT", "") if port is None else port).strip()
+    if text and not (text.isdecimal() and len(text) < 6 and int(text) < 2**16):
+        raise PolyglueError(f"{name} must be a number from 0 to 65535, not {text!r}")
+    host = (host or os.environ.get("RLGLUE_HOST", "")).strip()
+    return Address(host or Address().host, int(text or Address().port))
+
+
+def notify(text: str) -> None:
+    print(f"polyglue: {text}", file=sys.stderr, flush=True)
+
+
+class Wait:
+    """Says what is being waited for, soon and then now and again. A `limit` of 0 never gives up."""
+
+    def __init__(self, limit: float = 0, first_notice: float = 0.5) -> None:
+        self._start, self._limit = time.monotonic(), limit
+        self._notice_at = self._gap = first_notice
+        self._said = ""
+
+    def tick(self, awaited: str) -> None:
+        waited = time.monotonic() - self._start
+        if 0 < self._limit <= waited:
+            raise PeerError(f"gave up after {self._limit:g} s of waiting for {awaited}")
+        if waited >= self._notice_at or self._said not in ("", awaited):
+            notify(f"waiting for {awaited}")
+            self._gap = min(max(2 * self._gap, 10), 300)
+            self._said, self._notice_at = awaited, waited + self._gap
+
+
+class Closed(PeerError):
+    """The peer closed the connection between frames."""
+
+
+class Link:
+    def __init__(self, connection: socket.socket, peer: str) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.setblocking(True)
+        self.socket = connection
+        self.peer = peer  # such as "the agent"
+        self.unread = b""
+        self.outstanding: bytes | None = None  # the request that awaits its reply
+        self.answering = 0  # the code of the peer's request that is being served
+
+    def send(self, code: int, payload: Payload = b"") -> bytes:
+        if (size := len(payload)) > MAX_FRAME_BYTES:
+            raise ProtocolError(f"a frame of {size:,} bytes is past the limit, {MAX_FRAME_BYTES:,}")
+        frame = HEADER.pack(code, size) + payload
+        try:
+            self.socket.sendall(frame)
+        except OSError:
+            pass  # the next receive meets the same fault, after any last words from the peer
+        return frame
+
+    def receive(self) -> tuple[int, Payload]:
+        try:
+            data = self.unread or self.socket.recv(_READ_SIZE)
+            while len(data) < 8:
+                if not (more := self.socket.recv(_READ_SIZE)):
+                    raise self._lost(in_frame=bool(data))
+                data += more
+            code, size = HEADER.unpack_from(data)
+            if len(data) >= 8 + size >= 8:
+                self.unread = data[8 + size :]
+                return code, data[8 : 8 + size]
+            self.unread = b""
+            return code, self._receive_rest(data[8:], size)
+        except OSError:
+            raise self._lost(in_frame=False) from None
+
+    def _receive_rest(self, start: bytes, size: int) -> Payload:
+        if not 0 <= size <= MAX_FRAME_BYTES:
+            raise PeerError(
+                f"{self.peer} announced a frame of {size:,} bytes; the limit is {MAX_FRAME_BYTES:,}"
+            )
+        payload, filled = memoryview(bytearray(size)), len(start)
+        payload[:filled] = start
+        while filled < size:
+            if not (count := self.socket.recv_into(payload[filled:], 0, socket.MSG_WAITALL)):
+                raise self._lost(in_frame=True)
+            filled += count
+        return payload
+
+    def _lost(self, in_frame: bool) -> PeerError:
+        during = f" during {self.asked}" if self.outstanding else ""
+        if in_frame:
+            return PeerError(f"{self.peer} closed its connection in the middle of a frame{during}")
+        return Closed(f"{self.peer} closed its connection{during}")
+
+    @property
+    def asked(self) -> str:
+        """The name of the outstanding request."""
+        return describe(HEADER.unpack_from(self.outstanding or bytes(8))[0])
+
+    def call(self, code: int, payload: Payload = b"") -> Payload:
+        self.outstanding = self.send(code, payload)
+        answered, reply = self.receive()
+        if answered != code:
+            if answered == _TERMINATE:
+                raise PeerError(self.stop_reason() or f"{self.peer} quit during {self.asked}")
+            raise PeerError(f"{self.peer} answered {self.asked} with {describe(answered)}")
+        self.outstanding = None
+        return reply
+
+    def malformed(self, code: int, error: ProtocolError) -> PeerError:
+        return PeerError(f"{self.peer} sent a malformed {describe(code)} frame: {error}")
+
+    def await_data(self) -> None:
+        with contextlib.suppress(OSError):
+            self.unread = self.unread or self.socket.recv(_READ_SIZE)
+        if not self.unread:
+            raise self._lost(in_frame=False)
+
+    def is_closed(self) -> bool:
+        """Whether the peer has gone. It takes no data, so any thread may ask."""
+        try:
+            return not self.socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return False
+        except OSError:
+            return True
+
+    def stop(self, reason: str = "") -> None:
+        """Tell the peer to terminate, and close.
+
+        The protocol has no error reply, and the original clients read nothing after a terminate
+        frame. So a fault's reason follows in a second one, which only our own clients look for.
+        """
+        frames = HEADER.pack(_TERMINATE, 0)
+        if reason:
+            text = pack_string(reason[:1000].encode("ascii", "replace"))
+            frames += HEADER.pack(_TERMINATE, len(text)) + text
+        with contextlib.suppress(OSError):
+            self.socket.send(frames, socket.MSG_DONTWAIT)
+            self.socket.recv(2**16, socket.MSG_DONTWAIT)  # unread data would make close a reset
+        self.socket.close()
+
+    def stop_reason(self) -> str:
+        """What followed a terminate frame, if it was a reason."""
+        with contextlib.suppress(ProtocolError):
+            return f"{self.peer} stopped the run: {read_string(self.unread[8:])}"
+        return ""
+
+
+@contextlib.contextmanager
+def watching(check: Callable[[], None], *links: Link) -> Iterator[None]:
+    """Run `check` in the background, five times a second, while the body blocks on `links`.
+
+    A PeerError from it wakes the body, and replaces the fault that the body then meets.
+    """
+    done, faults = threading.Event(), []
+
+    def watch() -> None:
+        try:
+            while not done.wait(0.2):
+                check()
+        except PeerError as fault:
+            faults.append(fault)
+        # Reading first, so that the peers can still be told to stop. A blocked send needs both.
+        for direction in (socket.SHUT_RD, socket.SHUT_RDWR):
+            for link in links if not done.is_set() else ():
+                with contextlib.suppress(OSError):
+                    link.socket.shutdown(direction)
+            done.wait(1)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    except PeerError as met:
+        raise (faults[0] if faults else met) from None
+    finally:
+        done.set()
+        watcher.join()
+
+
+def announcing(link: Link, awaited: str, limit: float) -> contextlib.AbstractContextManager[None]:
+    """Say what the body is waiting for, should it take long."""
+    wait = Wait(limit, first_notice=2)
+    return watching(lambda: wait.tick(awaited), link)
+
+
+def connect(role: Code, address: Address, wait_limit: float = 0) -> Link:
+    """Greet the core at `address`, waiting for it to start if need be."""
+    address = address._replace(port=address.port or Address().port)  # as the C codec reads 0
+    wait = Wait(wait_limit)
+    while True:
+        try:
+            connection = socket.create_connection(address, timeout=2)
+            # TCP lets a socket that is given the port it is calling connect to itself.
+            if connection.getsockname() != connection.getpeername():
+                break
+            connection.close()
+        except (socket.gaierror, UnicodeError):
+            raise PolyglueError(f"cannot find the host {address.host!r}") from None
+        except OSError:
+            time.sleep(0.05)
+        wait.tick(f"the core on {address}")
+    link = Link(connection, f"the core on {address}")
+    link.send(role)
+    return link

@@ -1,0 +1,164 @@
+"""An agent, an environment or a core at the far end of a link, behind the local interface."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from rlglue_bridge.codec import (
+    DOUBLE,
+    INT,
+    UNSIGNED,
+    Payload,
+    pack_string,
+    pack_value,
+    read_number,
+    read_string,
+    read_transition,
+    read_value,
+    value_end,
+)
+from rlglue_bridge.codes import Code
+from rlglue_bridge.errors import PolyglueError, ProtocolError
+from rlglue_bridge.interfaces import Agent, Environment
+from rlglue_bridge.link import Address, Link, address_from, announcing, connect
+from rlglue_bridge.values import Action, Observation, Transition, Value
+
+T = TypeVar("T")
+_AGENT_STEP, _ENV_STEP = int(Code.agent_step), int(Code.env_step)  # enum look-ups are slow
+
+
+class _Remote:
+    def __init__(self, link: Link, read: Callable[..., Value] = read_value) -> None:
+        """With `read=relay_value`, values stay as bytes."""
+        self.link = link
+        self._read = read
+
+    def _ask(self, code: int, payload: Payload, read: Callable[[Payload], T]) -> T:
+        reply = self.link.call(code, payload)
+        try:
+            return read(reply)
+        except ProtocolError as error:
+            raise self.link.malformed(code, error) from None
+
+    def _read_transition(self, reply: Payload) -> Transition:
+        return read_transition(reply, self._read)
+
+
+class RemoteAgent(_Remote, Agent):
+    def agent_init(self, task_spec: str) -> None:
+        self.link.call(Code.agent_init, pack_string(task_spec))
+
+    def agent_start(self, observation: Observation) -> Action:
+        return self._ask(Code.agent_start, pack_value(observation), self._read)
+
+    def agent_step(self, reward: float, observation: Observation) -> Action:
+        return self._ask(_AGENT_STEP, DOUBLE.pack(reward) + pack_value(observation), self._read)
+
+    def agent_end(self, reward: float) -> None:
+        self.link.call(Code.agent_end, DOUBLE.pack(reward))
+
+    def agent_cleanup(self) -> None:
+        self.link.call(Code.agent_cleanup)
+
+    def agent_message(self, message: str) -> str:
+        return self._ask(Code.agent_message, pack_string(message), read_string)
+
+
+class RemoteEnvironment(_Remote, Environment):
+    def env_init(self) -> str:
+        return self._ask(Code.env_init, b"", read_string)
+
+    def env_start(self) -> Observation:
+        return self._ask(Code.env_start, b"", self._read)
+
+    def env_step(self, action: Action) -> Transition:
+        return self._ask(_ENV_STEP, pack_value(action), self._read_transition)
+
+    def env_cleanup(self) -> None:
+        self.link.call(Code.env_cleanup)
+
+    def env_message(self, message: str) -> str:
+        return self._ask(Code.env_message, pack_string(message), read_string)
+
+
+class RemoteCore(_Remote):
+    """The experiment client. It has `Glue`'s methods, and closing it ends the run."""
+
+    def __init__(self, address: Address | None = None, wait_limit: float = 0) -> None:
+        super().__init__(connect(Code.experiment, address or address_from(), wait_limit))
+        self._wait_limit = wait_limit
+        self._answered = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.link.socket.close()
+
+    def _ask(self, code: int, payload: Payload, read: Callable[[Payload], T]) -> T:
+        if self._answered:
+            return super()._ask(code, payload, read)
+        # The core gives its first answer only once the other two clients are there.
+        awaited = f"an agent and an environment to answer through {self.link.peer}"
+        with announcing(self.link, awaited, self._wait_limit):
+            self._answered = True
+            return super()._ask(code, payload, read)
+
+    def _number(self, code: Code, layout: Any, payload: bytes = b"") -> Any:
+        return self._ask(code, payload, lambda reply: read_number(layout, reply))
+
+    def RL_init(self) -> str:
+        return self._ask(Code.RL_init, b"", read_string)
+
+    def RL_start(self) -> tuple[Observation, Action]:
+        return self._ask(Code.RL_start, b"", lambda reply: _then_action(reply, 0, read_value))
+
+    def RL_step(self) -> tuple[Transition, Action]:
+        return self._ask(Code.RL_step, b"", lambda reply: _then_action(reply, 12, read_transition))
+
+    def RL_episode(self, limit: int) -> bool:
+        if not (0 <= limit < 2**32 and limit == int(limit)):
+            raise PolyglueError(f"RL_episode needs a whole limit from 0 to 2^32 - 1, not {limit}")
+        return bool(self._number(Code.RL_episode, INT, UNSIGNED.pack(int(limit))))
+
+    def RL_cleanup(self) -> None:
+        self._ask(Code.RL_cleanup, b"", len)
+
+    def RL_return(self) -> float:
+        return float(self._number(Code.RL_return, DOUBLE))
+
+    def RL_num_steps(self) -> int:
+        return int(self._number(Code.RL_num_steps, UNSIGNED))
+
+    def RL_num_episodes(self) -> int:
+        return int(self._number(Code.RL_num_episodes, UNSIGNED))
+
+    def RL_agent_message(self, message: str | None) -> str:
+        return self._ask(Code.RL_agent_message, pack_string(message), read_string)
+
+    def RL_env_message(self, message: str | None) -> str:
+        return self._ask(Code.RL_env_message, pack_string(message), read_string)
+
+    def RL_env_start(self) -> Observation:
+        return self._ask(Code.RL_env_start, b"", read_value)
+
+    def RL_env_step(self, action: Action) -> Transition:
+        return self._ask(Code.RL_env_step, pack_value(action), read_transition)
+
+    def RL_agent_start(self, observation: Observation) -> Action:
+        return self._ask(Code.RL_agent_start, pack_value(observation), read_value)
+
+    def RL_agent_step(self, reward: float, observation: Observation) -> Action:
+        payload = DOUBLE.pack(reward) + pack_value(observation)
+        return self._ask(Code.RL_agent_step, payload, read_value)
+
+    def RL_agent_end(self, reward: float) -> None:
+        self._ask(Code.RL_agent_end, DOUBLE.pack(reward), len)
+
+
+def _then_action(reply: Payload, offset: int, read: Callable[[Payload], T]) -> tuple[T, Action]:
+    """Split a reply that has an observation at `offset` and an action after it."""
+    end = value_end(reply, offset)
+    return read(reply[:end]), read_value(reply, end)

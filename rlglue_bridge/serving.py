@@ -1,0 +1,162 @@
+"""The answering end of a link: requests become calls on an agent, environment or core."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlglue_bridge.codec import (
+    DOUBLE,
+    INT,
+    UNSIGNED,
+    Payload,
+    pack_string,
+    pack_transition,
+    pack_value,
+    read_number,
+    read_string,
+    read_value,
+    relay_value,
+)
+from rlglue_bridge.codes import Code, describe
+from rlglue_bridge.errors import PeerError, ProtocolError
+from rlglue_bridge.foreign import adopt_agent, adopt_environment
+from rlglue_bridge.glue import Glue
+from rlglue_bridge.interfaces import Agent, Environment
+from rlglue_bridge.link import Address, Link, address_from, announcing, connect
+
+# How to read a request into arguments, what to call with them, and how to pack the result.
+Handler = tuple[Callable[[Payload], tuple[Any, ...]], Callable[..., Any], Callable[[Any], Payload]]
+
+
+def _nothing(payload: Payload) -> tuple[()]:
+    return ()
+
+
+def _string(payload: Payload) -> tuple[str]:
+    return (read_string(payload),)
+
+
+def _reward(payload: Payload) -> tuple[float]:
+    return (read_number(DOUBLE, payload),)
+
+
+def _value(read: Callable[..., Any]) -> Callable[[Payload], tuple[Any]]:
+    return lambda payload: (read(payload),)
+
+
+def _reward_and_value(read: Callable[..., Any]) -> Callable[[Payload], tuple[float, Any]]:
+    def read_both(payload: Payload) -> tuple[float, Any]:
+        value = read(payload, 8)
+        return DOUBLE.unpack_from(payload)[0], value
+
+    return read_both
+
+
+def _empty(result: object) -> bytes:
+    return b""
+
+
+def _counter(count: int) -> bytes:
+    return UNSIGNED.pack(count % 2**32)
+
+
+def agent_handlers(agent: Agent) -> dict[int, Handler]:
+    return {
+        Code.agent_init: (_string, agent.agent_init, _empty),
+        Code.agent_start: (_value(read_value), agent.agent_start, pack_value),
+        Code.agent_step: (_reward_and_value(read_value), agent.agent_step, pack_value),
+        Code.agent_end: (_reward, agent.agent_end, _empty),
+        Code.agent_cleanup: (_nothing, agent.agent_cleanup, _empty),
+        Code.agent_message: (_string, agent.agent_message, pack_string),
+    }
+
+
+def environment_handlers(environment: Environment) -> dict[int, Handler]:
+    return {
+        Code.env_init: (_nothing, environment.env_init, pack_string),
+        Code.env_start: (_nothing, environment.env_start, pack_value),
+        Code.env_step: (_value(read_value), environment.env_step, pack_transition),
+        Code.env_cleanup: (_nothing, environment.env_cleanup, _empty),
+        Code.env_message: (_string, environment.env_message, pack_string),
+    }
+
+
+def core_handlers(glue: Glue) -> dict[int, Handler]:
+    """For a core whose agent and environment are both remote, so that values stay as bytes."""
+
+    def start(both: tuple[Any, Any]) -> bytes:
+        return b"".join(map(pack_value, both))
+
+    def step(both: tuple[Any, Any]) -> bytes:
+        return pack_transition(both[0]) + pack_value(both[1])
+
+    return {
+        Code.RL_init: (_nothing, glue.RL_init, pack_string),
+        Code.RL_start: (_nothing, glue.RL_start, start),
+        Code.RL_step: (_nothing, glue.RL_step, step),
+        Code.RL_cleanup: (_nothing, glue.RL_cleanup, _empty),
+        Code.RL_return: (_nothing, glue.RL_return, DOUBLE.pack),
+        Code.RL_num_steps: (_nothing, glue.RL_num_steps, _counter),
+        Code.RL_num_episodes: (_nothing, glue.RL_num_episodes, _counter),
+        Code.RL_episode: (lambda limit: (read_number(UNSIGNED, limit),), glue.RL_episode, INT.pack),
+        Code.RL_agent_message: (_string, glue.RL_agent_message, pack_string),
+        Code.RL_env_message: (_string, glue.RL_env_message, pack_string),
+        Code.RL_env_start: (_nothing, glue.RL_env_start, pack_value),
+        Code.RL_env_step: (_value(relay_value), glue.RL_env_step, pack_transition),
+        Code.RL_agent_start: (_value(relay_value), glue.RL_agent_start, pack_value),
+        Code.RL_agent_step: (_reward_and_value(relay_value), glue.RL_agent_step, pack_value),
+        Code.RL_agent_end: (_reward, glue.RL_agent_end, _empty),
+    }
+
+
+def answer_requests(link: Link, handlers: dict[int, Handler]) -> None:
+    """Answer until the peer sends terminate."""
+    receive, send = link.receive, link.send
+    handlers = {int(code): handler for code, handler in handlers.items()}
+    while True:
+        code, request = receive()
+        if code not in handlers:
+            if code == Code.terminate:
+                return
+            raise PeerError(f"{link.peer} sent {describe(code)}, which is not for this program")
+        read, call, pack = handlers[code]
+        try:
+            arguments = read(request)
+        except ProtocolError as error:
+            raise link.malformed(code, error) from None
+        link.answering = code
+        result = call(*arguments)
+        link.answering = 0
+        try:
+            send(code, pack(result))
+        except ProtocolError as error:
+            raise UnsendableReply(
+                f"{describe(code)} returned what cannot be sent: {error}"
+            ) from None
+
+
+class UnsendableReply(ProtocolError):
+    """A local agent or environment returned something that the wire cannot carry."""
+
+
+def serve_on(link: Link, handlers: dict[int, Handler], wait_limit: float = 0) -> None:
+    """Be the core's client until it ends the run. Raises PeerError if a fault ended it."""
+    with link.socket:
+        with announcing(link, f"the experiment to start at {link.peer}", wait_limit):
+            link.await_data()
+        answer_requests(link, handlers)
+        if reason := link.stop_reason():
+            raise PeerError(reason)
+
+
+def serve_agent(agent: Agent, address: Address | None = None, wait_limit: float = 0) -> None:
+    """Connect an agent to the core at RLGLUE_HOST and RLGLUE_PORT, until the run ends."""
+    handlers = agent_handlers(adopt_agent(agent))
+    serve_on(connect(Code.agent, address or address_from(), wait_limit), handlers, wait_limit)
+
+
+def serve_environment(
+    environment: Environment, address: Address | None = None, wait_limit: float = 0
+) -> None:
+    """Connect an environment to the core at RLGLUE_HOST and RLGLUE_PORT, until the run ends."""
+    handlers = environment_handlers(adopt_environment(environment))
+    serve_on(connect(Code.environment, address or address_from(), wait_limit), handlers, wait_limit)
