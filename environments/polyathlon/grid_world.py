@@ -21,7 +21,7 @@ def in_world(x: float, y: float, size: float) -> bool:
 @kernel
 def in_goal(state: PolyathlonState, x: float, y: float, size: float) -> bool:
     left, low, width, height = state.goal[0], state.goal[1], state.goal[2], state.goal[3]
-    return x >= left and y >= low and x + size <= left + width and y + size <= low + height
+    return bool(x >= left and y >= low and x + size <= left + width and y + size <= low + height)
 
 
 @kernel
