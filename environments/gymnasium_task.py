@@ -1,0 +1,118 @@
+"""`gym/ID`: a Gymnasium task as an RL-Glue environment. Importing this needs no Gymnasium."""
+
+import importlib.util
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from rlglue_bridge import Action, Environment, Observation, TaskSpec, Transition
+from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
+from rlglue_bridge.interfaces import CutOff, seed_in
+from rlglue_bridge.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class GymnasiumSettings(Settings):
+    id: str = setting("CartPole-v1", "a registered id, or module:ID to import its module first")
+    options: str = setting("{}", "keyword arguments of gymnasium.make, as JSON or a TOML table")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.keywords()
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> Self:
+        return super().parse({key: _table_as_json(value) for key, value in values.items()})
+
+    def keywords(self) -> dict[str, Any]:
+        try:
+            keywords = json.loads(self.options)
+        except (ValueError, RecursionError):
+            keywords = None
+        if not isinstance(keywords, dict):
+            example = '{"is_slippery": false}'
+            raise PolyglueError(f"options must be JSON such as {example}, not {self.options!r:.80}")
+        return keywords
+
+
+def _table_as_json(value: object) -> object:
+    return json.dumps(dict(value), default=str) if isinstance(value, Mapping) else value
+
+
+class GymnasiumTask(Environment):
+    """Any Gymnasium task whose spaces are made of Box and Discrete parts.
+
+    A truncation is a cut-off, never an ending: the agent sees its last transition as an ordinary
+    step, and gets no `agent_end`.
+    """
+
+    settings_type = GymnasiumSettings
+
+    def __init__(self, settings: GymnasiumSettings | None = None, seed: int | None = None) -> None:
+        self.settings = settings or GymnasiumSettings()
+        self.seed = seed
+        if importlib.util.find_spec("gymnasium") is None:
+            raise missing_extra(f"gym/{self.settings.id}", "gym")
+        from environments.gymnasium_spaces import Flattener
+
+        self._task = task = _make(self.settings)
+        self._used = self._truncated = False
+        self._next_seed: int | None = None
+        name = f"gym/{self.settings.id}"
+        self._observations = Flattener(task.observation_space, f"{name}'s observations")
+        self._actions = Flattener(task.action_space, f"{name}'s actions")
+        spaces = self._observations.flat_space, self._actions.flat_space
+        self.task_spec = str(TaskSpec(*spaces, extra=f"EnvName:{task.spec.id}"))
+        # RL_episode counts the start as a step, so a limit of n + 1 makes n transitions.
+        time_limit = task.spec.max_episode_steps
+        self.episode_limit: int = time_limit + 1 if time_limit else 0
+
+    def env_init(self) -> str:
+        if self._used:  # some tasks remember earlier episodes, and a closed one may not reopen
+            self._task.close()
+            self._task = _make(self.settings)
+        self._used, self._next_seed = True, self.seed
+        return self.task_spec
+
+    def env_start(self) -> Observation:
+        observation, _ = self._task.reset(seed=self._next_seed)
+        self._next_seed, self._truncated = None, False
+        return self._observations.flatten(observation)
+
+    def env_step(self, action: Action) -> Transition:
+        if self._truncated:
+            raise CutOff(f"gym/{self.settings.id} truncated the episode")
+        observation, reward, terminal, truncated, _ = self._task.step(
+            self._actions.unflatten(action)
+        )
+        self._truncated = truncated
+        return Transition(float(reward), self._observations.flatten(observation), bool(terminal))
+
+    def env_cleanup(self) -> None:
+        self._task.close()
+
+    def env_message(self, message: str) -> str:
+        """`seed N` seeds the inits that follow."""
+        if (seed := seed_in(message)) is not None:
+            self.seed = seed
+        return ""
+
+
+def _make(settings: GymnasiumSettings) -> Any:
+    import gymnasium
+
+    by_lower_case = {name.lower(): name for name in gymnasium.registry}
+    name = settings.id
+    if name not in gymnasium.registry:
+        name = by_lower_case.get(name.lower(), name)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # each cell would repeat them
+            return gymnasium.make(name, **{"disable_env_checker": True, **settings.keywords()})
+    except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv):
+        raise unknown("Gymnasium task", name.rpartition(":")[2], gymnasium.registry) from None
+    except Exception as error:  # the task's own constructor may raise anything
+        cause = re.sub(r"\s+", " ", str(error)).partition(" was raised from")[0]
+        raise PolyglueError(f"cannot make gym/{name}: {type(error).__name__}: {cause}") from error
