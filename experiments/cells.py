@@ -31,7 +31,7 @@ class Conditions:
     transport: str
     timeout: float  # seconds that one call to an entrant may take
     kept_episodes: int
-    save_to: str = ""  # a folder for what each agent has learned
+    folder: str  # the working directory, against which paths and commands are read
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Cell:
     entrant: Entrant
     mdp: Mdp
     seed: int
+    save_to: str = ""  # a file for what the agent has learned
+    keep_agent: bool = False  # whether the same agent goes on to its next MDP
 
     @property
     def stem(self) -> str:
@@ -54,7 +56,7 @@ class CellResult:
     episodes: int = 0  # finished ones
     total_reward: float | None = None  # None for a failed cell
     seconds: float = 0.0
-    status: str = "ok"  # or crashed, timeout, illegal-action, illegal-observation, error
+    status: str = "ok"  # or crashed, timeout, illegal-action, illegal-observation, unsuitable
     error: str = ""
     curve: list[float] = field(default_factory=list)  # reward in each bin of `curve_edges(steps)`
     report: dict[str, float] = field(default_factory=dict)  # the environment's own figures

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +61,9 @@ class Episodes:
     @property
     def counts(self) -> NDArray[np.int64]:
         return self._rows[: self._used, 2].astype(np.int64)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"returns": self.returns, "lengths": self.lengths, "counts": self.counts}
 
 
 @dataclass

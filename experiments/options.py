@@ -8,6 +8,7 @@ from rlglue_bridge.settings import convert, setting_name
 
 MAX_STEPS = 2**31 - 1  # RL_num_steps is a 32-bit int
 MAX_CELLS = 1_000_000
+DEFAULT_TIMEOUT = 60.0  # seconds for one call to an entrant
 
 
 def parse_count(name: str, value: object, low: int = 1, high: int = MAX_STEPS) -> int:

@@ -59,6 +59,13 @@ class ActionRules:
             raise illegal_action([*ints, *doubles], self._lows, self._highs) from None
 
 
+def rules_of(task_spec: str) -> ActionRules | None:
+    try:
+        return ActionRules(parse_task_spec(task_spec).actions)
+    except TaskSpecError:  # any text is legal on the wire; it just sets no rules
+        return None
+
+
 class Referee(Environment):
     """An environment that passes each call on. `spent` follows RL-Glue's step counter."""
 
@@ -72,10 +79,7 @@ class Referee(Environment):
 
     def env_init(self) -> str:
         task_spec = self._environment.env_init() or ""
-        try:
-            self._rules = ActionRules(parse_task_spec(task_spec).actions)
-        except TaskSpecError:  # legal on the wire; it just sets no rules
-            self._rules = None
+        self._rules = rules_of(task_spec)
         return task_spec
 
     def env_start(self) -> Observation:

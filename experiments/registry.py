@@ -55,5 +55,17 @@ SUITES = {
     "helicopter-training": _numbered("helicopter/train", 0, 9),
 }
 
+COMMAND_PREFIX = "cmd:"
 GYMNASIUM = "environments.gymnasium_task:GymnasiumTask"
 DEFAULT_STEPS = 100_000  # for a task that has no budget of its own
+
+
+def class_path(target: str) -> str | None:
+    """Where a bundled agent or environment family lives. None for a user's own."""
+    if entry := AGENTS.get(target) or FAMILIES.get(target):
+        return entry.target
+    return GYMNASIUM if target == "gym" else None
+
+
+def mdp_names() -> list[str]:
+    return [f"{name}/{mdp}" for name, family in FAMILIES.items() for mdp in family.mdps]

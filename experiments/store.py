@@ -94,14 +94,19 @@ def log_path(folder: Path, result: CellResult) -> Path:
 def read_cells(folder: Path) -> list[CellResult]:
     """Every stored cell, failed ones too, in the manifest's order of agents and MDPs."""
     manifest, cells = read_manifest(folder), []
-    agents, mdps = ({name: i for i, name in enumerate(manifest[key])} for key in ("agents", "mdps"))
     for path in (folder / "cells").glob("[!.]*.json"):
         try:
-            cell = CellResult(**json.loads(path.read_bytes()))
-            cells.append(((agents[cell.agent], mdps[cell.mdp], cell.seed), cell))
-        except (ValueError, TypeError, KeyError):
+            cells.append(cell := CellResult(**json.loads(path.read_bytes())))
+            if cell.agent not in manifest["agents"] or cell.mdp not in manifest["mdps"]:
+                raise ValueError
+        except (ValueError, TypeError):
             raise PolyglueError(f"{path} is damaged; delete it to run that cell again") from None
-    return [cell for _, cell in sorted(cells, key=lambda pair: pair[0])]
+    return in_order(cells, manifest)
+
+
+def in_order(cells: Iterable[CellResult], manifest: dict[str, Any]) -> list[CellResult]:
+    agents, mdps = ({name: i for i, name in enumerate(manifest[key])} for key in ("agents", "mdps"))
+    return sorted(cells, key=lambda cell: (agents[cell.agent], mdps[cell.mdp], cell.seed))
 
 
 def read_episodes(folder: Path, result: CellResult) -> dict[str, NDArray[Any]]:

@@ -32,6 +32,13 @@ class PeerError(PolyglueError):
     """The program at the other end of a link died or misbehaved."""
 
 
+def one_line(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "it was interrupted"
+    text = str(error) if isinstance(error, PolyglueError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> PolyglueError:
     """The error for a misspelt name, with the nearest known one."""
     names = list(known)

@@ -5,9 +5,6 @@ import os
 import socket
 import struct
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rlglue_bridge.codec import Payload, pack_string, read_string
@@ -16,6 +13,7 @@ from rlglue_bridge.errors import PeerError, PolyglueError, ProtocolError
 from rlglue_bridge.limits import MAX_FRAME_BYTES
 
 HEADER = struct.Struct(">ii")  # code, payload length
+COMPILING = "compiling kernels for first use; they are cached for later runs"
 _READ_SIZE = 4096
 _TERMINATE = int(Code.terminate)
 
@@ -40,24 +38,6 @@ def address_from(host: str | None = None, port: int | str | None = None) -> Addr
 
 def notify(text: str) -> None:
     print(f"polyglue: {text}", file=sys.stderr, flush=True)
-
-
-class Wait:
-    """Says what is being waited for, soon and then now and again. A `limit` of 0 never gives up."""
-
-    def __init__(self, limit: float = 0, first_notice: float = 0.5) -> None:
-        self._start, self._limit = time.monotonic(), limit
-        self._notice_at = self._gap = first_notice
-        self._said = ""
-
-    def tick(self, awaited: str) -> None:
-        waited = time.monotonic() - self._start
-        if 0 < self._limit <= waited:
-            raise PeerError(f"gave up after {self._limit:g} s of waiting for {awaited}")
-        if waited >= self._notice_at or self._said not in ("", awaited):
-            notify(f"waiting for {awaited}")
-            self._gap = min(max(2 * self._gap, 10), 300)
-            self._said, self._notice_at = awaited, waited + self._gap
 
 
 class Closed(PeerError):
@@ -172,62 +152,3 @@ class Link:
         with contextlib.suppress(ProtocolError):
             return f"{self.peer} stopped the run: {read_string(self.unread[8:])}"
         return ""
-
-
-@contextlib.contextmanager
-def watching(check: Callable[[], None], *links: Link) -> Iterator[None]:
-    """Run `check` in the background, five times a second, while the body blocks on `links`.
-
-    A PeerError from it wakes the body, and replaces the fault that the body then meets.
-    """
-    done, faults = threading.Event(), []
-
-    def watch() -> None:
-        try:
-            while not done.wait(0.2):
-                check()
-        except PeerError as fault:
-            faults.append(fault)
-        # Reading first, so that the peers can still be told to stop. A blocked send needs both.
-        for direction in (socket.SHUT_RD, socket.SHUT_RDWR):
-            for link in links if not done.is_set() else ():
-                with contextlib.suppress(OSError):
-                    link.socket.shutdown(direction)
-            done.wait(1)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    except PeerError as met:
-        raise (faults[0] if faults else met) from None
-    finally:
-        done.set()
-        watcher.join()
-
-
-def announcing(link: Link, awaited: str, limit: float) -> contextlib.AbstractContextManager[None]:
-    """Say what the body is waiting for, should it take long."""
-    wait = Wait(limit, first_notice=2)
-    return watching(lambda: wait.tick(awaited), link)
-
-
-def connect(role: Code, address: Address, wait_limit: float = 0) -> Link:
-    """Greet the core at `address`, waiting for it to start if need be."""
-    address = address._replace(port=address.port or Address().port)  # as the C codec reads 0
-    wait = Wait(wait_limit)
-    while True:
-        try:
-            connection = socket.create_connection(address, timeout=2)
-            # TCP lets a socket that is given the port it is calling connect to itself.
-            if connection.getsockname() != connection.getpeername():
-                break
-            connection.close()
-        except (socket.gaierror, UnicodeError):
-            raise PolyglueError(f"cannot find the host {address.host!r}") from None
-        except OSError:
-            time.sleep(0.05)
-        wait.tick(f"the core on {address}")
-    link = Link(connection, f"the core on {address}")
-    link.send(role)
-    return link

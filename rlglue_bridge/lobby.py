@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Self
 
 from rlglue_bridge.codes import Code
-from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.errors import PolyglueError, one_line
 from rlglue_bridge.limits import MAX_FRAME_BYTES
 from rlglue_bridge.link import HEADER, Address, Link, notify
 
@@ -34,10 +34,15 @@ class Lobby:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error:
+            for link in self._seated.values():
+                link.stop(one_line(error))
+        self.close()
+
+    def close(self) -> None:
+        """Stop listening. Seated clients stay connected."""
         for link in self._strangers:
             link.socket.close()
-        for link in self._seated.values() if error else ():
-            link.stop(str(error) or "it was interrupted")
         self._selector.close()
         self._listener.close()
 

@@ -19,8 +19,9 @@ from rlglue_bridge.codec import (
 from rlglue_bridge.codes import Code
 from rlglue_bridge.errors import PolyglueError, ProtocolError
 from rlglue_bridge.interfaces import Agent, Environment
-from rlglue_bridge.link import Address, Link, address_from, announcing, connect
+from rlglue_bridge.link import Address, Link, address_from
 from rlglue_bridge.values import Action, Observation, Transition, Value
+from rlglue_bridge.waiting import announcing, connect
 
 T = TypeVar("T")
 _AGENT_STEP, _ENV_STEP = int(Code.agent_step), int(Code.env_step)  # enum look-ups are slow

@@ -17,11 +17,12 @@ from rlglue_bridge.codec import (
     relay_value,
 )
 from rlglue_bridge.codes import Code, describe
-from rlglue_bridge.errors import PeerError, ProtocolError
+from rlglue_bridge.errors import PeerError, ProtocolError, one_line
 from rlglue_bridge.foreign import adopt_agent, adopt_environment
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import Agent, Environment
-from rlglue_bridge.link import Address, Link, address_from, announcing, connect
+from rlglue_bridge.link import Address, Closed, Link, address_from
+from rlglue_bridge.waiting import announcing, connect
 
 # How to read a request into arguments, what to call with them, and how to pack the result.
 Handler = tuple[Callable[[Payload], tuple[Any, ...]], Callable[..., Any], Callable[[Any], Payload]]
@@ -129,21 +130,20 @@ def answer_requests(link: Link, handlers: dict[int, Handler]) -> None:
         try:
             send(code, pack(result))
         except ProtocolError as error:
-            raise UnsendableReply(
-                f"{describe(code)} returned what cannot be sent: {error}"
-            ) from None
-
-
-class UnsendableReply(ProtocolError):
-    """A local agent or environment returned something that the wire cannot carry."""
+            raise ProtocolError(f"{describe(code)} returned what cannot be sent: {error}") from None
 
 
 def serve_on(link: Link, handlers: dict[int, Handler], wait_limit: float = 0) -> None:
     """Be the core's client until it ends the run. Raises PeerError if a fault ended it."""
     with link.socket:
-        with announcing(link, f"the experiment to start at {link.peer}", wait_limit):
-            link.await_data()
-        answer_requests(link, handlers)
+        try:
+            with announcing(link, f"the experiment to start at {link.peer}", wait_limit):
+                link.await_data()
+            answer_requests(link, handlers)
+        except BaseException as fault:
+            if not isinstance(fault, Closed):
+                link.stop(one_line(fault))
+            raise
         if reason := link.stop_reason():
             raise PeerError(reason)
 

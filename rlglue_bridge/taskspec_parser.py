@@ -114,7 +114,8 @@ def _bound(word: str, whole: bool) -> float | None:
         return _SPECIAL[word]
     if not (_WHOLE if whole else _REAL).fullmatch(word):
         raise _wrong("an integer bound" if whole else "a bound", word)
-    return int(word.partition(".")[0]) if whole else float(word)
+    is_int = whole or ("." not in word and _WHOLE.fullmatch(word))  # as the classic parser has it
+    return int(word.partition(".")[0]) if is_int else float(word)
 
 
 def _count(word: str) -> int:

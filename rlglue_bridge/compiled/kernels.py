@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.core import event
+
+from rlglue_bridge.link import COMPILING, notify
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OWN_IMPORT = re.compile(rb"^from ((?:agents|environments|rlglue_bridge)[\w.]*) import", re.M)
@@ -33,6 +36,7 @@ def kernel(function: Any = None, /, *, variant: str = "", **options: Any) -> Any
     functools.update_wrapper(copy, function)
     sources = sorted(_sources(function.__module__, {}).items())
     copy.__qualname__ += "_" + hashlib.sha1(repr((variant, sources)).encode()).hexdigest()[:10]
+    vars(copy)["is_kernel"] = True
     dispatcher = numba.njit(**{"error_model": "numpy", **options})(copy)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile on each run
         dispatcher.enable_caching()
@@ -42,6 +46,23 @@ def kernel(function: Any = None, /, *, variant: str = "", **options: Any) -> Any
 def entry_point(function: F, signature: Any) -> F:
     """The kernel's machine code for one signature. It skips dispatch, and so checks no types."""
     return cast(F, cast(Any, function).compile(signature))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the first pause for compiling. Loading from the cache raises no such event."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and hasattr(started.data["dispatcher"].py_func, "is_kernel"):
+            self.said = True
+            notify(COMPILING)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _sources(module: str, digests: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,141 @@
+"""Runs cells inside a worker process, on either transport."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant, Mdp
+from experiments.children import Child, agent_command, exit_text
+from experiments.exits import print_traceback
+from experiments.loading import instruct, make_agent, make_environment, prepare_agent
+from experiments.protocol import Meter, prove
+from experiments.registry import COMMAND_PREFIX, class_path
+from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
+from rlglue_bridge.codec import pack_transition, pack_value, read_transition, read_value
+from rlglue_bridge.codes import Code
+from rlglue_bridge.errors import IllegalAction, IllegalObservation, UnsuitableTask, one_line
+from rlglue_bridge.remote import RemoteAgent, RemoteEnvironment
+
+_STATUS: dict[type, str] = {
+    IllegalAction: "illegal-action",
+    IllegalObservation: "illegal-observation",
+    UnsuitableTask: "unsuitable",
+}
+
+
+class CellRunner:
+    """Holds on to its agent between cells, so that one agent can meet every MDP in turn."""
+
+    def __init__(self, on_spawn: Callable[[], None]) -> None:
+        self.children: dict[Code, Child] = {}
+        self._on_spawn = on_spawn
+        self._held: tuple[Entrant, Agent] | None = None
+        self._meter: Meter | None = None
+
+    @property
+    def spent(self) -> int:
+        return meter.spent if (meter := self._meter) else 0
+
+    def run(self, cell: Cell, conditions: Conditions) -> CellOutput:
+        self._meter = None
+        output = CellOutput(CellResult(cell.entrant.label, cell.mdp.name, cell.seed, 0))
+        result, start = output.result, time.perf_counter()
+        try:
+            if self._held and self._held[0] != cell.entrant:
+                self._drop_agent()
+            if not self._held:
+                self.agent_launch(cell.entrant, conditions.transport)
+            environment = self.env_open(cell.mdp)
+            agent = self.agent_open(cell.entrant)
+            start = time.perf_counter()
+            outcome = prove(
+                agent,
+                environment,
+                cell.mdp.steps,
+                cell.seed,
+                cell.mdp.name,
+                episode_limit=cell.mdp.episode_limit,
+                kept_episodes=conditions.kept_episodes,
+                watch=lambda meter: setattr(self, "_meter", meter),
+            )
+            result.seconds = time.perf_counter() - start
+            if cell.save_to:
+                instruct(agent, f"save {cell.save_to}")
+            episodes = outcome.episodes
+            result.report = {str(key): float(value) for key, value in outcome.report.items()}
+            result.episodes, result.total_reward = episodes.finished, episodes.total_reward
+            result.curve = outcome.curve.tolist()
+            output.episodes = episodes.arrays()
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            result.seconds = time.perf_counter() - start
+            result.status, result.error = _STATUS.get(type(error), "crashed"), one_line(error)
+            if not isinstance(error, PolyglueError):
+                print_traceback(error)
+        result.steps = self.spent
+        self._finish(result, cell.keep_agent)
+        return output
+
+    def _finish(self, result: CellResult, keep_agent: bool) -> None:
+        children = dict(self.children)
+        self._stop(Code.environment)
+        if result.status != "ok" or not keep_agent:
+            self._drop_agent()
+        for role, child in children.items():
+            if result.error.startswith(f"the {role.name} closed"):
+                result.error += f"; its process {exit_text(child.process.returncode)}"
+
+    # The worker's heartbeat tells who is being waited for from the prefixes of these three names.
+
+    def agent_launch(self, entrant: Entrant, transport: str) -> None:
+        """Start the agent's process, if it needs one. It boots while the environment loads."""
+        if transport == "socket" or entrant.target.startswith(COMMAND_PREFIX):
+            self._spawn(agent_command(entrant), Code.agent)
+
+    def agent_open(self, entrant: Entrant) -> Agent:
+        if not self._held:
+            child = self.children.get(Code.agent)
+            self._held = entrant, RemoteAgent(child.link()) if child else make_agent(entrant)
+            prepare_agent(self._held[1], entrant)
+        return self._held[1]
+
+    def env_open(self, mdp: Mdp) -> Environment:
+        if mdp.target.startswith(COMMAND_PREFIX):
+            child = self._spawn(mdp.target.removeprefix(COMMAND_PREFIX), Code.environment)
+            return RemoteEnvironment(child.link())
+        environment = make_environment(mdp)
+        is_trusted = class_path(mdp.target) or hasattr(environment, "kernels")
+        return environment if is_trusted else _ByValue(environment)
+
+    def _spawn(self, command: str | list[str], role: Code) -> Child:
+        child = self.children[role] = Child(command, role)
+        self._on_spawn()
+        return child
+
+    def _stop(self, role: Code) -> None:
+        if child := self.children.get(role):
+            child.stop()
+            del self.children[role]
+
+    def _drop_agent(self) -> None:
+        self._held = None
+        self._stop(Code.agent)
+
+
+class _ByValue:
+    """Hands a user's environment copies, as the wire would: it may reuse or keep its objects."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._environment, name)
+
+    def env_init(self) -> str:
+        return self._environment.env_init()
+
+    def env_start(self) -> Observation:
+        return read_value(pack_value(self._environment.env_start()))
+
+    def env_step(self, action: Action) -> Transition:
+        transition = self._environment.env_step(read_value(pack_value(action)))
+        return read_transition(pack_transition(transition))

@@ -1,0 +1,155 @@
+"""The commands that do a whole job by themselves."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from experiments.cli import options
+from experiments.episodes import KEPT_EPISODES
+from experiments.options import DEFAULT_TIMEOUT
+from experiments.registry import COMMAND_PREFIX
+from rlglue_bridge import Agent, PolyglueError
+from rlglue_bridge.link import notify
+
+
+def run(
+    what: Annotated[list[str], Argument(metavar="WHAT...", help="Suites, MDPs or suite files.")],
+    agents: options.Agents,
+    settings: options.Settings = None,
+    steps: options.Steps = None,
+    seeds: Annotated[str, Option("--seeds", "--seed", metavar="0|0-4|1,7", help="Seeds.")] = "0",
+    transport: Annotated[
+        str, Option(metavar="socket|direct", help="The agent in a process of its own, or not.")
+    ] = "socket",
+    jobs: Annotated[
+        str | None, Option("--jobs", "-j", metavar="N", help="Cells at once. Default: all cores.")
+    ] = None,
+    out: options.Out = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    episode_limit: options.EpisodeLimit = "0",
+    keep_episodes: Annotated[
+        str, Option(metavar="N", help="Past this many in a cell, episodes are stored in blocks.")
+    ] = str(KEPT_EPISODES),
+    load: options.Load = None,
+    frozen: options.Frozen = False,
+    save: Annotated[
+        Path | None, Option(metavar="FILE.npz|DIR", help="Save what each cell's agent learned.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run agents on MDPs under the proving protocol.
+
+    The same command with the same --out resumes. Repeating a --set key makes an entrant for
+    each value.
+    """
+    from experiments.plan import make_plan
+    from experiments.tournament import Tournament
+
+    plan = make_plan(
+        what,
+        agents,
+        settings=settings or (),
+        steps=steps,
+        seeds=seeds,
+        transport=transport,
+        jobs=jobs,
+        out=out,
+        timeout=timeout,
+        episode_limit=episode_limit,
+        keep_episodes=keep_episodes,
+        load=load,
+        frozen=frozen,
+        save=save,
+        scheduler=scheduler,
+    )
+    tournament = Tournament(plan)
+    report([tournament.play()])
+    if failures := tournament.failures:
+        raise PolyglueError(f"{failures:,} cell{'s' * (failures != 1)} failed")
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The page. Default: report.html in DIR.")
+    ] = None,
+) -> None:
+    """Print the leaderboard, and write it with plots as one HTML page."""
+    from experiments.api import write_report
+    from experiments.report import print_tables
+    from experiments.results import load
+
+    results = load(*folders)
+    print_tables(results)
+    page = out or folders[0] / ("comparison.html" if folders[1:] else "report.html")
+    if page.exists() and page.suffix.lower() not in (".html", ".htm"):
+        raise PolyglueError(f"{page} exists and is not a page; give --out a FILE.html")
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_report(results, page)
+
+
+def list_names(
+    name: Annotated[str | None, Argument(help="An agent, environment, MDP or suite.")] = None,
+) -> None:
+    """List the agents, suites and MDPs; or the settings of one."""
+    from experiments.listing import details, overview
+
+    print("\n".join(details(name) if name else overview()))
+
+
+def replay(
+    what: Annotated[str, Argument(metavar="MDP", help="A bundled MDP, or a suite file of one.")],
+    agent: options.AgentOption,
+    settings: options.Settings = None,
+    steps: options.Steps = None,
+    seed: options.Seed = 0,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Default: in a new folder in results/.")
+    ] = None,
+    load: options.Load = None,
+    frozen: options.Frozen = False,
+) -> None:
+    """Draw an agent's episode, early and late in learning, as an animated GIF."""
+    from experiments import store
+    from experiments.children import agent_child
+    from experiments.loading import make_agent, make_environment, prepare_agent
+    from experiments.naming import find_mdps, single_entrant
+    from experiments.replay import replay as film
+    from rlglue_bridge.remote import RemoteAgent
+
+    mdp, *others = find_mdps([what], steps)
+    if others:
+        raise PolyglueError(f"{what} has {len(others) + 1} MDPs, and a replay shows one")
+    entrant = single_entrant(agent, settings, load, frozen)
+    title = f"{entrant.label or entrant.target} on {mdp.name}"
+    with contextlib.ExitStack() as stack:
+        if entrant.target.startswith(COMMAND_PREFIX):
+            player: Agent = RemoteAgent(stack.enter_context(agent_child(entrant, DEFAULT_TIMEOUT)))
+        else:
+            player = make_agent(entrant)
+        prepare_agent(player, entrant)
+        environment = make_environment(mdp)
+        out = out or store.new_folder(f"replay {title}") / "replay.gif"
+        notify(f"learning for {mdp.steps:,} steps")
+        print(film(player, environment, mdp.steps, seed or 0, mdp.name, out, title))
+
+
+def check(
+    agent: options.AgentArgument,
+    what: Annotated[
+        list[str] | None,
+        Option("--mdp", metavar="MDP", help="Where to try it. Default: an event that suits it."),
+    ] = None,
+    settings: options.Settings = None,
+    timeout: options.Timeout = 10,
+) -> None:
+    """Say in plain words whether an agent keeps the RL-Glue contract."""
+    from experiments.contract import check_agent
+    from experiments.naming import find_mdps, single_entrant
+
+    if not check_agent(single_entrant(agent, settings), find_mdps(what or ()), timeout):
+        raise Exit(1)

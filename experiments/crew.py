@@ -1,0 +1,78 @@
+"""The worker processes of one run on one machine. `run_cell` is what an executor is handed."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from experiments.cells import Cell, CellOutput, Conditions
+from experiments.supervisor import Supervisor
+from rlglue_bridge.link import notify
+
+_STALE = 60  # seconds of idleness after which a worker may be about to leave by itself
+
+
+class Crew:
+    def __init__(self, conditions: Conditions) -> None:
+        self._conditions = conditions
+        self._lock = threading.Lock()
+        self._idle: list[Supervisor] = []
+        self._busy: list[Supervisor] = []
+        self._said: set[str] = set()
+        self._dismissed = False
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Supervisor]:
+        with self._lock:
+            if self._dismissed:
+                raise RuntimeError("the run has ended")
+            while self._idle and not _is_fit(self._idle[-1]):
+                self._idle.pop().close()
+            fresh = not self._idle
+            worker = Supervisor(self._conditions, self._notify_once) if fresh else self._idle.pop()
+            self._busy.append(worker)
+        try:
+            yield worker
+        finally:
+            with self._lock:
+                self._busy.remove(worker)
+                self._idle.append(worker)
+
+    @property
+    def steps_in_hand(self) -> int:
+        with self._lock:
+            return sum(worker.spent for worker in self._busy)
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._dismissed = True
+            workers = self._idle + self._busy
+        for worker in workers:
+            worker.close()
+
+    def _notify_once(self, text: str) -> None:
+        with self._lock:
+            if text not in self._said:
+                self._said.add(text)
+                notify(text)
+
+
+def _is_fit(worker: Supervisor) -> bool:
+    return worker.process.poll() is None and time.monotonic() - worker.last_used < _STALE
+
+
+_crews: dict[str, Crew] = {}  # by run, since a cluster's machines may serve several
+
+
+def crew_of(run: str, conditions: Conditions) -> Crew:
+    return _crews.setdefault(run, Crew(conditions))
+
+
+def dismiss_crew(run: str) -> None:
+    if crew := _crews.get(run):
+        crew.dismiss()
+
+
+def run_cell(run: str, cell: Cell, conditions: Conditions) -> CellOutput:
+    with crew_of(run, conditions).borrow() as worker:
+        return worker.run_cell(cell)

@@ -1,0 +1,103 @@
+"""From `--agent` and `--set` to labelled entrants, checked against the MDPs."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from experiments.cells import Entrant, Mdp
+from experiments.crew import Crew
+from experiments.naming import source_file
+from experiments.options import MAX_CELLS
+from experiments.registry import AGENTS, FAMILIES
+from experiments.supervisor import WorkerLost
+from rlglue_bridge.errors import PolyglueError, unknown
+
+Sweep = dict[str, list[str]]  # each setting's values
+
+
+def enter(
+    agents: Sequence[Entrant], sweep: Sweep, mdps: Sequence[Mdp], crew: Crew
+) -> list[tuple[Entrant, dict[str, Any]]]:
+    """Each entrant, with the definition that the manifest keeps of it."""
+    task_specs: dict[str, str] = {}  # each distinct one, and the first MDP that has it
+    for mdp in mdps:
+        if task_spec := _ask(crew, "vet_mdp", mdp.target, "environment", mdp=asdict(mdp)):
+            task_specs.setdefault(task_spec, mdp.name)
+    by_name = {name: task_spec for task_spec, name in task_specs.items()}
+    entered: dict[str, tuple[Entrant, dict[str, Any]]] = {}
+    for entrant in _variants(agents, sweep, crew):
+        settings = entrant.settings
+        if entrant.target in AGENTS:
+            job = {"entrant": asdict(entrant), "task_specs": by_name}
+            settings = _ask(crew, "vet_entrant", entrant.target, "agent", **job)
+        entrant = replace(entrant, label=entrant.label + _suffix(entrant, settings, sweep))
+        definition = {
+            "target": entrant.target,
+            "settings": settings,
+            "frozen": entrant.frozen,
+            "source file": fingerprint(source_file(entrant.target)),
+            "saved agent": fingerprint(Path(entrant.load).expanduser() if entrant.load else None),
+        }
+        if entered.setdefault(entrant.label, (entrant, definition))[1] != definition:
+            raise PolyglueError(f"two different agents are named {entrant.label!r}")
+    return list(entered.values())
+
+
+def _variants(agents: Sequence[Entrant], sweep: Sweep, crew: Crew) -> Iterator[Entrant]:
+    """A setting goes to each agent that has it. Several values make several entrants."""
+    if math.prod(map(len, sweep.values())) > MAX_CELLS:
+        raise PolyglueError(f"these settings make more than {MAX_CELLS:,} combinations")
+    known = [
+        _ask(crew, "setting_names", agent.target, "agent", target=agent.target) for agent in agents
+    ]
+    if None not in known:
+        for key in sweep.keys() - (names := {name for names in known for name in names}):
+            raise unknown("setting", key, sorted(names))
+    for agent, own in zip(agents, known, strict=True):
+        for key in agent.settings.keys() - own if own is not None else ():
+            raise unknown(f"{agent.target} setting", key, own)
+        keys = [key for key in sweep if (own is None or key in own) and key not in agent.settings]
+        for values in itertools.product(*(sweep[key] for key in keys)):
+            yield replace(agent, settings=agent.settings | dict(zip(keys, values, strict=True)))
+
+
+def _suffix(entrant: Entrant, settings: dict[str, Any], sweep: Sweep) -> str:
+    """What a label still lacks. A name that the user chose needs only the values being swept."""
+    if entrant.label:
+        shown = {key: settings[key] for key in entrant.settings if len(sweep.get(key, ())) > 1}
+    else:
+        shown = {key: settings[key] for key in entrant.settings}
+        shown |= {key: value for key in ("load", "frozen") if (value := getattr(entrant, key))}
+    pairs = (
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in sorted(shown.items())
+    )
+    return ("" if entrant.label else entrant.target) + (f"[{','.join(pairs)}]" if shown else "")
+
+
+def _ask(crew: Crew, kind: str, about: str, role: str, **job: Any) -> Any:
+    """None if a user's code crashes or hangs here: that will fail its own cells, and no others."""
+    is_ours = about in AGENTS or about in FAMILIES
+    with crew.borrow() as worker:
+        try:
+            return worker.ask(kind, job, [] if is_ours else [role])
+        except WorkerLost as lost:
+            if is_ours or about == "gym":
+                raise PolyglueError(f"{about} could not be loaded: {lost}") from None
+        finally:
+            worker.take_log()
+    return None
+
+
+def fingerprint(path: Path | None) -> str | None:
+    with contextlib.suppress(OSError):
+        if path:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return None

@@ -1,0 +1,88 @@
+"""`polyglue experiment`: the proving protocol against any core. It sends the agent no messages."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from experiments import store
+from experiments.cells import CellOutput, CellResult, Mdp
+from experiments.episodes import Episodes, curve_edges
+from experiments.manifest import join_experiment
+from experiments.options import parse_seeds
+from experiments.protocol import spend_budget
+from rlglue_bridge.errors import PeerError, PolyglueError, one_line
+from rlglue_bridge.link import notify
+from rlglue_bridge.remote import RemoteCore
+from rlglue_bridge.shell import ShellDriver
+
+Round = tuple[Mdp, Callable[[], None]]  # an MDP, and what to do before its RL_init
+
+
+def shell_rounds(
+    driver: ShellDriver, entries: Sequence[str], pairs: Sequence[str], steps: int, limit: int
+) -> list[Round]:
+    """A round for each entry and each combination of values. `0-5` is six values of an int."""
+    rounds: list[Round] = []
+    for entry in map(driver.find, entries):
+        sweep: dict[str, list[object]] = {}
+        for pair in pairs:
+            alias, _, value = (part.strip() for part in pair.partition("="))
+            is_span = driver.catalogue[entry].type_of(alias) is int and not value.startswith("-")
+            sweep.setdefault(alias, []).extend(parse_seeds(value) if is_span else [value])
+        for combination in itertools.product(*sweep.values()):
+            values = dict(zip(sweep, combination, strict=True))
+            driver.holder(entry, values)  # refuses a bad value before the first round
+            shown = ",".join(f"{alias}={value}" for alias, value in values.items())
+            mdp = Mdp(f"{entry}[{shown}]" if shown else entry, "shell", values, steps, limit)
+            rounds.append((mdp, partial(driver.load, entry, values)))
+    return rounds
+
+
+def require_unused(out: Path | None) -> None:
+    if out and (out / store.MANIFEST).exists():
+        raise PolyglueError(f"{out} already holds results; use another --out")
+
+
+def conduct(
+    core: RemoteCore, rounds: Sequence[Round], agent: str, out: Path | None, command: str
+) -> Path:
+    """Play the rounds, storing each as it ends. Returns the results folder."""
+    folder = out or store.new_folder("experiment")
+    with store.writing_to(folder):
+        agents = {agent: {"target": "remote", "settings": {}}}
+        mdps = {mdp.name: asdict(mdp) for mdp, _ in rounds}
+        join_experiment(folder, agents, mdps, {"command": command, "seeds": "0"})
+        try:
+            for number, (mdp, prepare) in enumerate(rounds, start=1):
+                result = CellResult(agent, mdp.name, 0, 0)
+                try:
+                    prepare()
+                    output = _play(core, mdp, result)
+                except PeerError as fault:
+                    result.status, result.error = "crashed", one_line(fault)
+                    store.write_cell(folder, CellOutput(result))
+                    raise
+                store.write_cell(folder, output)
+                notify(f"{number}/{len(rounds)}: {mdp.name} earned {result.total_reward:,.2f}")
+        finally:
+            store.write_summary(folder, store.read_cells(folder))
+    return folder
+
+
+def _play(core: RemoteCore, mdp: Mdp, result: CellResult) -> CellOutput:
+    episodes = Episodes()
+    core.RL_init()
+    start = time.perf_counter()  # the first init also waits for the other programs to be started
+    spend_budget(core, mdp.steps, mdp.episode_limit, episodes)
+    core.RL_cleanup()
+    result.seconds, result.steps = time.perf_counter() - start, mdp.steps
+    result.episodes, result.total_reward = episodes.finished, episodes.total_reward
+    # A core reports whole episodes, so each return is spread evenly over its steps.
+    spent, earned = (np.cumsum([0, *column]) for column in (episodes.lengths, episodes.returns))
+    result.curve = np.diff(np.interp([0, *curve_edges(mdp.steps)], spent, earned)).tolist()
+    return CellOutput(result, episodes.arrays())

@@ -1,0 +1,158 @@
+"""Runs every agent on every MDP with every seed, storing each cell as it finishes."""
+
+import contextlib
+import itertools
+import os
+import sys
+import time
+import uuid
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from experiments import executors, store
+from experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant
+from experiments.crew import crew_of, dismiss_crew, run_cell
+from experiments.entrants import enter, fingerprint
+from experiments.manifest import join_experiment
+from experiments.naming import source_file
+from experiments.options import seeds_text
+from experiments.plan import Plan
+from experiments.progress import RunProgress
+from experiments.registry import AGENTS
+from rlglue_bridge.errors import PolyglueError, one_line
+from rlglue_bridge.link import notify
+
+_FAILURES_SHOWN = 20
+_SUMMARY_EVERY = 5.0  # seconds
+
+
+class Tournament:
+    def __init__(self, plan: Plan, quiet: bool = False) -> None:
+        self._plan, self._quiet = plan, quiet
+        self._run = uuid.uuid4().hex
+        self._conditions = Conditions(plan.transport, plan.timeout, plan.kept_episodes, os.getcwd())
+        self._crew = crew_of(self._run, self._conditions)
+        self._results: dict[tuple[str, str, int], CellResult] = {}
+        self._explained: set[str] = set()
+        self.failures = 0
+
+    def play(self) -> Path:
+        """Run the cells that the folder lacks, or that failed. Returns the folder."""
+        plan = self._plan
+        with contextlib.ExitStack() as stack:
+            stack.callback(dismiss_crew, self._run)
+            entered = enter(plan.agents, plan.sweep, plan.mdps, self._crew)
+            cells = plan.cells([entrant for entrant, _ in entered])
+            venue = stack.enter_context(
+                executors.cluster(self._run, plan.scheduler)
+                if plan.scheduler
+                else executors.local(self._run, plan.jobs)
+            )
+            self.folder = plan.out or store.new_folder(_folder_name([e for e, _ in entered]))
+            stack.enter_context(store.writing_to(self.folder))
+            stored = join_experiment(
+                self.folder,
+                {entrant.label: definition for entrant, definition in entered},
+                {
+                    mdp.name: asdict(mdp) | {"source file": fingerprint(source_file(mdp.target))}
+                    for mdp in plan.mdps
+                },
+                {"command": plan.command, "seeds": seeds_text(plan.seeds)},
+            )
+            self._results = {(cell.agent, cell.mdp, cell.seed): cell for cell in stored}
+            to_run = [cell for cell in cells if not self._is_done(cell)]
+            if not self._quiet:
+                had = len(cells) - len(to_run)
+                resumed = f" ({had:,} more are already there)" if had else ""
+                count = f"{len(to_run):,} cell{'s' * (len(to_run) != 1)}"
+                notify(f"running {count} into {self.folder}{resumed}")
+            try:
+                self._play_cells(self._with_continuity(to_run), venue)
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    self._write_summary()
+                if self._results:
+                    notify(f"finished cells are kept; to go on, run again with --out {self.folder}")
+                raise
+            self._write_summary()
+        return self.folder
+
+    def _is_done(self, cell: Cell) -> bool:
+        result = self._results.get((cell.entrant.label, cell.mdp.name, cell.seed))
+        return bool(result and result.status == "ok" and os.path.exists(cell.save_to or os.curdir))
+
+    def _with_continuity(self, cells: list[Cell]) -> list[Cell]:
+        """A bundled agent starts afresh at each init, so it can always be used again.
+
+        Any other might remember. It goes on to its next MDP only where cells run one at a time,
+        as in 2009, so that results never depend on which worker happened to be free.
+        """
+        in_turn = self._plan.jobs == 1 and not self._plan.scheduler
+        return [
+            replace(cell, keep_agent=True)
+            if cell.entrant.target in AGENTS
+            or (in_turn and then and (then.entrant, then.seed) == (cell.entrant, cell.seed))
+            else cell
+            for cell, then in itertools.zip_longest(cells, cells[1:])
+        ]
+
+    def _play_cells(self, cells: list[Cell], venue: executors.Venue) -> None:
+        waiting = iter(cells)
+        running: dict[Future[CellOutput], Cell] = {}
+        done = steps = 0
+        summarised = time.monotonic()
+        with RunProgress(len(cells), sum(cell.mdp.steps for cell in cells), self._quiet) as bar:
+            while done < len(cells):
+                for cell in itertools.islice(waiting, venue.window - len(running)):
+                    running[venue.executor.submit(run_cell, self._run, cell, self._conditions)] = (
+                        cell
+                    )
+                finished, _ = wait(running, timeout=0.25, return_when=FIRST_COMPLETED)
+                for future in finished:
+                    cell = running.pop(future)
+                    self._keep(_output_of(future, cell))
+                    done, steps = done + 1, steps + cell.mdp.steps
+                if not finished:
+                    venue.while_idle()
+                elif time.monotonic() - summarised > _SUMMARY_EVERY + len(self._results) / 2000:
+                    self._write_summary()
+                    summarised = time.monotonic()
+                bar.update(done, steps + self._crew.steps_in_hand)
+
+    def _keep(self, output: CellOutput) -> None:
+        result = output.result
+        key = result.agent, result.mdp, result.seed
+        if result.status == "ok" or key not in self._results or self._results[key].status != "ok":
+            store.write_cell(self.folder, output)
+            self._results[key] = result
+        if result.status == "ok":
+            return
+        self.failures += 1
+        if self.failures <= _FAILURES_SHOWN:
+            where = f" (its output: {store.log_path(self.folder, result)})" if output.log else ""
+            cell = f"{result.agent} on {result.mdp}, seed {result.seed}"
+            notify(f"{cell}: {result.status}: {result.error}{where}")
+        if result.status == "crashed" and result.agent not in self._explained and output.log:
+            self._explained.add(result.agent)
+            ending = output.log[max(output.log.rfind("Traceback (most recent call last)"), 0) :]
+            print("\n".join(ending.splitlines()[-40:])[-8000:], file=sys.stderr)
+
+    def _write_summary(self) -> None:
+        manifest = store.read_manifest(self.folder)
+        store.write_summary(self.folder, store.in_order(self._results.values(), manifest))
+
+
+def _output_of(future: Future[CellOutput], cell: Cell) -> CellOutput:
+    try:
+        return future.result()
+    except Exception as error:
+        if future.cancelled() or isinstance(error, OSError):
+            raise PolyglueError(f"cells cannot be run any more: {one_line(error)}") from None
+        result = CellResult(cell.entrant.label, cell.mdp.name, cell.seed, 0)
+        result.status, result.error = "crashed", one_line(error)  # a cluster gave up on it
+        return CellOutput(result)
+
+
+def _folder_name(entrants: list[Entrant]) -> str:
+    return "tournament" if entrants[1:] else entrants[0].label

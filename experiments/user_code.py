@@ -1,0 +1,117 @@
+"""Imports a user's class, even from a folder that has its own `agents` or `environments`."""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+from experiments.naming import source_file
+from rlglue_bridge.errors import PolyglueError, unknown
+
+_OUR_PACKAGES = ("agents", "environments", "experiments")
+_OUR_ROOT = Path(__file__).resolve().parents[1]
+
+
+class NoSuchClass(PolyglueError):
+    """A target names a module or class that does not exist."""
+
+
+@functools.cache
+def user_class(target: str) -> type:
+    """The class of `file.py:Class` or `package.module:Class`."""
+    where, _, name = (part.strip() for part in target.rpartition(":"))
+    if file := source_file(target):
+        with _importing_from([file.resolve().parent, Path.cwd()]):
+            module = _import_file(file.resolve())
+    else:
+        with _importing_from([Path.cwd()]):
+            module = _import_module(where)
+    if not callable(found := getattr(module, name, None)):
+        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
+        raise NoSuchClass(f"{where}: {unknown('class', name, classes)}")
+    return found  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _import_file(file: Path) -> ModuleType:
+    name = file.stem
+    while name in sys.modules or name in sys.stdlib_module_names:
+        name += "_"
+    spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(file)))
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_module(name: str) -> ModuleType:
+    missing = NoSuchClass(f"there is no module {name!r}; for a file, write FILE.py:Class")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise missing
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            raise missing from None
+        raise
+
+
+@contextlib.contextmanager
+def _importing_from(roots: list[Path]) -> Iterator[None]:
+    """Put `roots` first while the user's code is imported, and last from then on."""
+    paths = [str(root) for root in roots]
+    sys.path[:0] = paths
+    try:
+        with contextlib.ExitStack() as stack:
+            for package in _OUR_PACKAGES:
+                stack.enter_context(_their_package_first(package, paths))
+            yield
+    finally:
+        for path in paths:
+            sys.path.remove(path)
+        sys.path += [path for path in paths if path not in sys.path]
+
+
+@contextlib.contextmanager
+def _their_package_first(package: str, paths: list[str]) -> Iterator[None]:
+    """Let the user's package of this name stand in for ours. Ours still answers for the rest."""
+    our_folder = str(_OUR_ROOT / package)
+    spec = PathFinder.find_spec(package, [p for p in paths if Path(p).resolve() != _OUR_ROOT])
+    if spec is None:
+        yield
+        return
+    ours = _unload(package)
+    their_folders = list(spec.submodule_search_locations or ())
+    spec.submodule_search_locations = [*their_folders, our_folder]
+    try:
+        sys.modules[package] = importlib.util.module_from_spec(spec)
+        if spec.origin and spec.loader:
+            spec.loader.exec_module(sys.modules[package])
+        yield
+    finally:
+        for name, module in _unload(package).items():
+            child = name.split(".")[1:2]
+            is_ours = str(getattr(module, "__file__", "")).startswith(our_folder)
+            if child and (is_ours or not PathFinder.find_spec(child[0], [our_folder])):
+                sys.modules[name] = module
+        if package not in ours:
+            ours[package] = _import_ours(package)
+        sys.modules.update(ours)
+        sys.modules[package].__path__ = [our_folder, *their_folders]  # for their late imports
+
+
+def _unload(package: str) -> dict[str, ModuleType]:
+    names = [name for name in sys.modules if name.partition(".")[0] == package]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _import_ours(package: str) -> ModuleType:
+    spec = PathFinder.find_spec(package, [str(_OUR_ROOT)])
+    assert spec
+    return importlib.util.module_from_spec(spec)  # its __init__ holds only a docstring

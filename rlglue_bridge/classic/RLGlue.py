@@ -1,0 +1,60 @@
+"""An experiment's calls, on one global connection that the first call opens."""
+
+import functools
+from typing import Any
+
+from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.remote import RemoteCore
+
+from ._scripts import exit_for
+from .types import Observation_action, Reward_observation_action_terminal
+
+_core = functools.cache(RemoteCore)
+
+
+def _call(name: str, *arguments: object) -> Any:
+    try:
+        return getattr(_core(), name)(*arguments)
+    except PolyglueError as fault:
+        exit_for(fault)
+
+
+def RL_init() -> str:
+    return str(_call("RL_init"))
+
+
+def RL_start() -> Observation_action:
+    return Observation_action(*_call("RL_start"))
+
+
+def RL_step() -> Reward_observation_action_terminal:
+    step, action = _call("RL_step")
+    return Reward_observation_action_terminal(step.r, step.o, action, int(step.terminal))
+
+
+def RL_episode(num_steps: int) -> int:
+    return int(_call("RL_episode", num_steps))
+
+
+def RL_return() -> float:
+    return float(_call("RL_return"))
+
+
+def RL_num_steps() -> int:
+    return int(_call("RL_num_steps"))
+
+
+def RL_num_episodes() -> int:
+    return int(_call("RL_num_episodes"))
+
+
+def RL_agent_message(message: str | None) -> str:
+    return str(_call("RL_agent_message", message))
+
+
+def RL_env_message(message: str | None) -> str:
+    return str(_call("RL_env_message", message))
+
+
+def RL_cleanup() -> None:
+    _call("RL_cleanup")

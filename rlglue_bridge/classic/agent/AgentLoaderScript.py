@@ -1,0 +1,3 @@
+from .AgentLoader import loadAgentLikeScript
+
+loadAgentLikeScript()

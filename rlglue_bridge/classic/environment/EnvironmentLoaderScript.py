@@ -1,0 +1,3 @@
+from .EnvironmentLoader import loadEnvironmentLikeScript
+
+loadEnvironmentLikeScript()
