@@ -3,10 +3,15 @@
 gymnasium.make("experiments.gym:polyglue/polyathlon-proving4-v0")
 """
 
+import contextlib
 import pkgutil
+from typing import Any
+
+import numpy as np
 
 from experiments.registry import FAMILIES
-from rlglue_bridge.errors import missing_extra
+from rlglue_bridge.compiled import CompiledEnvironment
+from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
 
 try:
     import gymnasium
@@ -18,10 +23,33 @@ from environments.gymnasium_envs import GymnasiumEnv
 TIME_LIMITS = {"khepera": 1000}  # its run never ends by itself
 
 
-def make(family: str, render_mode: None = None, **settings: object) -> GymnasiumEnv:
+class DrawnEnv(GymnasiumEnv):
+    """Renders with the replay's scenes. They load late, since Matplotlib is slow to import."""
+
+    def __init__(self, environment: CompiledEnvironment[Any, Any]) -> None:
+        from experiments.replay.catalogue import scene_for
+
+        super().__init__(environment)
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
+        self.render_mode = "rgb_array"
+        self._scene = scene_for(environment, type(environment).__name__)
+
+    def render(self) -> Any:
+        from experiments.replay.animation import still
+
+        return still(self._scene, np.array([self._scene.pose(self.state)]))
+
+
+def make(family: str, render_mode: str | None = None, **settings: object) -> GymnasiumEnv:
     """Further keywords of `gymnasium.make` are the environment's settings."""
     environment_type = pkgutil.resolve_name(FAMILIES[family].target)
-    return GymnasiumEnv(environment_type(environment_type.settings_type.parse(settings)))
+    environment = environment_type(environment_type.settings_type.parse(settings))
+    if render_mode == "rgb_array":
+        with contextlib.suppress(PolyglueError):  # a bandit; some libraries always ask for pictures
+            return DrawnEnv(environment)
+    elif render_mode is not None:
+        raise unknown("render_mode", render_mode, ["rgb_array"])
+    return GymnasiumEnv(environment)
 
 
 def _register() -> None:

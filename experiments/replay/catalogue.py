@@ -1,0 +1,18 @@
+"""Which scene draws which environment."""
+
+from environments.khepera import Khepera
+from environments.polyathlon import Polyathlon
+from experiments.replay.khepera_scene import KheperaScene
+from experiments.replay.polyathlon_scenes import polyathlon_scene
+from experiments.replay.scene import Scene
+from rlglue_bridge import Environment, PolyglueError
+
+
+def scene_for(environment: Environment, name: str) -> Scene:
+    if isinstance(environment, Khepera):
+        return KheperaScene(environment)
+    if not isinstance(environment, Polyathlon):
+        raise PolyglueError(f"{name} cannot be drawn: only the bundled environments have pictures")
+    if scene := polyathlon_scene(environment):
+        return scene
+    raise PolyglueError(f"{name} is a bandit: its episodes last one step, with nothing to draw")

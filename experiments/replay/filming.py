@@ -1,0 +1,101 @@
+"""Runs an agent, and films its first episode and the one that follows its budget."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from experiments.protocol import Meter, prove
+from experiments.replay.animation import Film, animate
+from experiments.replay.catalogue import scene_for
+from experiments.replay.scene import Scene
+from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
+from rlglue_bridge.files import atomic_write
+from rlglue_bridge.glue import Glue
+
+
+class _Camera(Environment):
+    """Passes each call on to the scene's environment, and films each episode."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._environment = scene, scene.environment
+        self.films: list[Film] = []
+
+    def env_init(self) -> str:
+        return str(self._environment.env_init())
+
+    def env_start(self) -> Observation:
+        observation: Observation = self._environment.env_start()
+        self.films.append(Film([self._scene.pose(self._environment.state)], [0.0]))
+        return observation
+
+    def env_step(self, action: Action) -> Transition:
+        transition: Transition = self._environment.env_step(action)
+        film = self.films[-1]
+        film.poses.append(self._scene.pose(self._environment.state))
+        film.returns.append(film.returns[-1] + transition.r)
+        film.finished = transition.terminal
+        return transition
+
+    def env_message(self, message: str) -> str:
+        return str(self._environment.env_message(message))
+
+
+class _KeptAwake:
+    """The agent itself, except that it is not cleaned up when its budget ends."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._agent, name)
+
+    def agent_cleanup(self) -> None:
+        pass
+
+
+def film_learning(
+    agent: Agent, scene: Scene, steps: int, seed: int, mdp: str, watch: Callable[[Meter], object]
+) -> tuple[Film, Film, list[float]]:
+    """The early film, the late one, and the learning curve between them.
+
+    The opening is played twice from one seed, so that the budget itself is spent exactly as
+    `polyglue run` spends it, and as fast.
+    """
+    camera = _Camera(scene)
+    prove(agent, camera, scene.longest + 1, seed, mdp)
+    learner: Any = _KeptAwake(agent)
+    outcome = prove(learner, scene.environment, steps, seed, mdp, watch=watch)
+    Glue(agent, camera).RL_episode(scene.longest + 1)
+    agent.agent_cleanup()
+    return camera.films[0], camera.films[-1], outcome.curve.tolist()
+
+
+def replay(
+    agent: Agent,
+    environment: Environment,
+    steps: int,
+    seed: int,
+    mdp: str,
+    out: Path,
+    title: str = "",
+    *,
+    overwrite: bool = False,
+    watch: Callable[[Meter], object] = lambda meter: None,
+) -> Path:
+    """Write a GIF of an agent's first episode beside the one after `steps` steps of learning."""
+    scene = scene_for(environment, mdp)
+    _prepare(out, overwrite)  # before the learning, which may take long
+    early, late, curve = film_learning(agent, scene, steps, seed, mdp, watch)
+    picture = animate(scene, early, late, curve, steps, title or mdp)
+    _prepare(out, overwrite)
+    with atomic_write(out) as file:
+        file.write(picture)
+    return out
+
+
+def _prepare(out: Path, overwrite: bool) -> None:
+    if out.suffix.lower() != ".gif" or out.is_dir():
+        raise PolyglueError(f"a replay is written to a file that ends in .gif, not to {out}")
+    if out.exists() and not overwrite:
+        raise PolyglueError(f"{out} already exists; remove it or choose another name")
+    out.parent.mkdir(parents=True, exist_ok=True)
