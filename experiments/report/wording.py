@@ -1,0 +1,164 @@
+"""The numbers and sentences that the terminal and the page share."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from experiments.options import seeds_text
+from experiments.results import Results
+from experiments.scores import yardstick
+from experiments.statistics import Estimate
+
+NONE = "-"
+FEW_SEEDS = 5  # below this, percentile intervals are much too narrow
+
+
+class Fault(NamedTuple):
+    """Cells of one entrant on one MDP that failed in the same way."""
+
+    agent: str
+    mdp: str
+    seeds: str
+    status: str
+    error: str
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which could move a cursor or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut from the middle, since labels often differ only at their ends."""
+    half = (length - 3) // 2
+    return text if len(text) <= length else f"{text[:half]}...{text[-half:]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def number(value: float | None) -> str:
+    """Whole from 1,000 up, and to four significant figures below that."""
+    if value is None or math.isnan(value):
+        return NONE
+    return f"{value:z,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:z.4g}"
+
+
+def score(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return NONE
+    return f"{value:z.3f}" if abs(value) < 1000 else number(value)
+
+
+def point(estimate: Estimate | None) -> str:
+    return score(estimate.value if estimate else None)
+
+
+def interval(estimate: Estimate | None, digits: int = 3) -> str:
+    if not (estimate and estimate.interval):
+        return ""
+    return "[{:z.{digits}f}, {:z.{digits}f}]".format(*estimate.interval, digits=digits)
+
+
+def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return NONE
+    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{number(seconds)} s"
+
+
+def gaps(failed: int, missing: int) -> list[str]:
+    counts = {"failed": failed, "missing": missing}
+    return [f"{count:,} {word}" for word, count in counts.items() if count]
+
+
+def faults(results: Results) -> list[Fault]:
+    seeds = defaultdict(list)
+    for cell in results.failed:
+        status = "no total" if cell.status == "ok" else cell.status
+        seeds[cell.agent, cell.mdp, status, cell.error].append(cell.seed)
+    return [Fault(*key[:2], seeds_text(group), *key[2:]) for key, group in seeds.items()]
+
+
+def scale_notes(results: Results) -> list[str]:
+    """What a score means, for each kind of MDP that is here."""
+    measured, relative, bare = [], [], []
+    for name, mdp in results.mdp_definitions.items():
+        entrants = sum(name in by_mdp for by_mdp in results.records.values())
+        if entrants:
+            (measured if yardstick(mdp) else relative if entrants > 1 else bare).append(name)
+    notes = []
+    if measured:
+        notes.append("Score: 0 is the random policy's reward per step, and 1 the best known.")
+    if relative:
+        notes.append(
+            f"No yardstick for {listed(relative)}: a run's score there is the share of the other "
+            "entrants' runs that it beats. That gives their order, not the size of the gaps."
+        )
+    if bare:
+        notes.append(f"No score for {listed(bare)}: no yardstick, and no rival to compare with.")
+    return notes
+
+
+def cautions(results: Results) -> list[str]:
+    """Whatever a reader must know before comparing the figures."""
+    notes = list(_capped(results.relabelled))
+    if results.failed:
+        notes.append(
+            f"{counted(len(results.failed), 'cell')} failed. A failed cell scores 0, or the lowest "
+            "score on its MDP if that is less. Its entrant has no official total, and ranks below "
+            "every entrant with a smaller share of failures."
+        )
+    if results.missing:
+        planned = len(results.missing) + len(results.cells)
+        notes.append(
+            f"Missing: {len(results.missing):,} of {counted(planned, 'planned cell')}. "
+            "Run the same command with the same --out to finish."
+        )
+    common = set(results.common_mdps)
+    if results.cells and not common:
+        notes.append("Nobody is ranked, since the entrants have no MDP in common.")
+    elif common and (left_out := [mdp for mdp in results.mdps if mdp not in common]):
+        notes.append(
+            f"Overall figures cover {len(common):,} of {len(results.mdps):,} MDPs. Left out, since "
+            f"some entrant has no result there: {listed(left_out)}."
+        )
+    if any(len(set(seeds)) > 1 for seeds in _seeds_by_mdp(results)):
+        notes.append("The entrants' seeds differ: each one's figures are means over its own.")
+    if len(results.versions) > 1:
+        notes.append(f"These results come from polyglue versions {listed(results.versions)}.")
+    return notes
+
+
+def seed_notes(results: Results) -> list[str]:
+    fewest = min((len(seeds) for row in _seeds_by_mdp(results) for seeds in row), default=FEW_SEEDS)
+    if fewest == 1:
+        return ["One seed gives no interval, and a gap may be luck: add seeds with --seeds 0-9."]
+    if fewest < FEW_SEEDS:
+        return [f"With only {fewest} seeds, the intervals are narrower than they should be."]
+    return []
+
+
+def _seeds_by_mdp(results: Results) -> list[list[tuple[int, ...]]]:
+    begun = [by_mdp for by_mdp in results.records.values() if by_mdp]
+    return [
+        [tuple(cell.seed for cell in by_mdp[mdp].cells) for by_mdp in begun]
+        for mdp in results.common_mdps
+    ]
+
+
+def _capped(notes: Sequence[str], most: int = 5) -> Iterable[str]:
+    yield from notes[:most]
+    if len(notes) > most:
+        yield f"Likewise for {counted(len(notes) - most, 'more entrant')}."
