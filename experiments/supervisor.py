@@ -1,6 +1,7 @@
 """Watches over a worker process: hands it jobs, enforces the time limit and keeps its output."""
 
 import dataclasses
+import fcntl
 import json
 import os
 import socket
@@ -35,7 +36,8 @@ class WorkerLost(Exception):
 class Supervisor:
     def __init__(self, conditions: Conditions, notify_once: Callable[[str], None]) -> None:
         self._conditions, self._notify_once = conditions, notify_once
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)
+        self._log = tempfile.TemporaryFile(buffering=0)
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that we can truncate under them
         self._channel, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.lab import Lab
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,3 +23,11 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the full set of reference measurements is not on this machine")
     return folder
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Starts real programs in a scratch folder, and fails the test if any is left behind."""
+    programs = Lab(tmp_path)
+    yield programs
+    programs.close()
