@@ -1,0 +1,5 @@
+"""Smith's Q-learning on Kohonen maps. `learner` states the method."""
+
+from agents.som.variants import DoubleSom, NeighbourhoodSom, Som
+
+__all__ = ["DoubleSom", "NeighbourhoodSom", "Som"]
