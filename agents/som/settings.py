@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from rlglue_bridge.settings import Settings, setting
 
-Ends = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class SomSettings(Settings):
@@ -13,12 +11,14 @@ class SomSettings(Settings):
     horizon: int = setting(4, "h: a return sums h + 1 rewards", 0, 10_000)
     discount: float = setting(0.95, "γ, within a return", 0, 1)
     buffer: int = setting(100, "recent observations that the input map trains on", 1, 1_000_000)
-    exploration: Ends = setting((1.0, 0.002), "ε: first and last", 0, 1)
+    exploration: tuple[float, float] = setting((1.0, 0.002), "ε: first and last", 0, 1)
     exploration_time: float = setting(6000.0, "steps in which ε decays by a factor e", 1)
-    learning_rate: Ends = setting((1.0, 0.03), "α: first and last", 0, 1)
+    learning_rate: tuple[float, float] = setting((1.0, 0.03), "α: first and last", 0, 1)
     learning_time: float = setting(5000.0, "steps in which α decays by a factor e", 1)
-    map_rate: Ends = setting((0.3, 0.0), "η of the input map: first and last", 0, 1)
-    map_width: Ends = setting((2.0, 0.3), "σ of the input map, in units: first and last", 0, 1000)
+    map_rate: tuple[float, float] = setting((0.3, 0.0), "η of the input map: first and last", 0, 1)
+    map_width: tuple[float, float] = setting(
+        (2.0, 0.3), "σ of the input map, in units: first and last", 0, 1000
+    )
     map_time: float = setting(4000.0, "steps in which its η and σ decay by a factor e", 1)
     slump_exploration: float = setting(0.25, "the least ε in a slump; 0 ignores slumps", 0, 1)
     slump_window: int = setting(50, "steps over which a slump is judged", 1, 1000)
@@ -32,13 +32,19 @@ class NeighbourhoodSettings(SomSettings):
 
 @dataclass(frozen=True)
 class DoubleSettings(NeighbourhoodSettings):
-    learning_rate: Ends = setting((1.0, 0.05), "α: first and last", 0, 1)
+    learning_rate: tuple[float, float] = setting((1.0, 0.05), "α: first and last", 0, 1)
     slump_exploration: float = setting(0.5, "the least ε in a slump; 0 ignores slumps", 0, 1)
     output_spread: float = setting(1.0, "σ of the Q update, times the action map's σ", 0, 100)
     action_map: tuple[int, int] = setting((3, 3), "its rows and columns of units", 1, 256)
-    action_rate: Ends = setting((0.02, 0.005), "η of the action map: first and last", 0, 1)
-    action_width: Ends = setting((0.3, 0.15), "σ of the action map: first and last", 0, 1000)
-    noise: Ends = setting((0.2, 0.12), "most noise, as a share of the range: first and last", 0, 1)
+    action_rate: tuple[float, float] = setting(
+        (0.02, 0.005), "η of the action map: first and last", 0, 1
+    )
+    action_width: tuple[float, float] = setting(
+        (0.3, 0.15), "σ of the action map: first and last", 0, 1000
+    )
+    noise: tuple[float, float] = setting(
+        (0.2, 0.12), "most noise, as a share of the range: first and last", 0, 1
+    )
     action_time: float = setting(8000.0, "steps in which those three decay by a factor e", 1)
     overshoot: float = setting(0.3, "share of the range by which a unit may pass a bound", 0, 1)
     revisit_cost: float = setting(

@@ -11,6 +11,7 @@ WHEEL_BASE = 52.0
 TOP_SPEED = 16.0  # of a wheel, in a step
 SENSOR_RANGE = 50.0
 CLEAR = 0.2  # the way is clear while no reading is above this
+PENALTY = np.array([1, 1, 0.5, 0.5, 0.25, 0.25])  # for each reading, when it is not
 # S1 to S6: ahead of the centre, to its left, and degrees to the left of straight ahead.
 SENSORS = np.array(
     [
@@ -30,7 +31,6 @@ _ORIGIN_AHEAD = SENSORS[:, 0] - _SETBACK * np.cos(_AIM)
 _ORIGIN_LEFT = SENSORS[:, 1] - _SETBACK * np.sin(_AIM)
 _RAYS = _AIM[:, None] + np.radians([-30, -15, 0, 15, 30])  # (sensors, rays)
 _RAY_AHEAD, _RAY_LEFT = np.cos(_RAYS), np.sin(_RAYS)
-_PENALTY = np.array([1, 1, 0.5, 0.5, 0.25, 0.25])
 _MOTORS = np.array([(0.0, 1.0), (1.0, 1.0), (1.0, 0.0)])  # spin left, ahead, spin right
 
 
@@ -73,8 +73,8 @@ def step(state: KheperaState, action: Floats, observation: Floats) -> tuple[floa
     if state.clear:
         return 1.0, False
     reward = 0.0
-    for sensor in range(len(_PENALTY)):
-        reward -= _PENALTY[sensor] * observation[1 + sensor]
+    for sensor in range(len(PENALTY)):
+        reward -= PENALTY[sensor] * observation[1 + sensor]
     return reward, False
 
 

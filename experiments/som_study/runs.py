@@ -1,0 +1,114 @@
+"""The runs of the study, and what is kept of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.som.learner import SomState
+from environments.khepera import Khepera, KheperaSettings
+from environments.khepera.arena import ROBOT_RADIUS
+from experiments.loading import construct
+from experiments.protocol import prove
+from experiments.som_study.tracing import COLLISIONS, DISTANCE, HEADING, REWARD, TracedKhepera, X, Y
+from rlglue_bridge.compiled import Floats, Floats2
+
+HOME = "blocks"
+ARENAS = (HOME, "rooms", "pillars")
+BINS = 50  # of a learning curve
+PATH_STEPS = 1000
+STALL_STEPS = 50  # a robot has stalled if its centre keeps to a square of its own width this long
+
+
+class Entrant(NamedTuple):
+    agent: str
+    mdp: str = "discrete"
+    settings: tuple[tuple[str, object], ...] = ()
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.agent, *(f"{key}={value}" for key, value in self.settings)])
+
+    def changed(self, **settings: object) -> "Entrant":
+        return self._replace(settings=self.settings + tuple(settings.items()))
+
+
+SOM, DOUBLE, RULE = Entrant("som"), Entrant("som-double", "continuous"), Entrant("khepera-rule")
+LEARNERS = (SOM, Entrant("som-neighbourhood"), DOUBLE)
+RULES = (RULE, RULE.changed(hold="false"))
+RANDOM = {mdp: Entrant("random", mdp) for mdp in ("discrete", "continuous")}
+PLAIN_SOM = SOM.changed(slump_exploration=0)
+ABLATIONS = (
+    PLAIN_SOM,
+    DOUBLE.changed(slump_exploration=0),
+    DOUBLE.changed(revisit_cost=0),
+    DOUBLE.changed(overshoot=0),
+)
+EXPLORATION_TIMES = (500, 6000, 12_000)
+SPEEDS = {
+    base: tuple(base.changed(exploration_time=time) for time in EXPLORATION_TIMES)
+    for base in (SOM, PLAIN_SOM)
+}
+
+
+class Period(NamedTuple):
+    """Each figure is per step, but `stalled` is a share of the time."""
+
+    reward: float
+    distance: float
+    collisions: float
+    stalled: float
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    whole: Period
+    first: Period  # tenth of the run
+    last: Period
+    curve: Floats  # mean reward in each bin
+    paths: tuple[Floats2, Floats2]  # the first and the last poses
+    state: SomState | None
+
+
+Study = dict[tuple[str, Entrant], list[Run]]  # by arena and entrant, a run for each seed
+
+
+def run_study(steps: int, seeds: Sequence[int], notify: Callable[[str], None]) -> Study:
+    study = {}
+    for arena in ARENAS:
+        entrants = [*LEARNERS, *RULES, *RANDOM.values(), *ABLATIONS]
+        if arena == HOME:
+            entrants += [entrant for speeds in SPEEDS.values() for entrant in speeds]
+        notify(f"{len(entrants) * len(seeds):,} runs in the {arena} arena")
+        for entrant in entrants:
+            study[arena, entrant] = [run_once(entrant, arena, steps, seed) for seed in seeds]
+    return study
+
+
+def run_once(entrant: Entrant, arena: str, steps: int, seed: int) -> Run:
+    agent = construct(entrant.agent, dict(entrant.settings))
+    khepera = Khepera(KheperaSettings.parse({"mdp": entrant.mdp, "arena": arena}))
+    traced = TracedKhepera(khepera, steps)
+    prove(agent, traced, steps, seed, f"khepera/{entrant.mdp}")
+    trace, tenth, state = traced.trace, steps // 10, getattr(agent, "state", None)
+    poses = [X, Y, HEADING]
+    return Run(
+        seed=seed,
+        whole=period(trace),
+        first=period(trace[:tenth]),
+        last=period(trace[-tenth:]),
+        curve=np.array([part.mean() for part in np.array_split(trace[:, REWARD], BINS)]),
+        paths=(trace[:PATH_STEPS, poses], trace[-PATH_STEPS:, poses]),
+        state=state if isinstance(state, SomState) else None,
+    )
+
+
+def period(trace: Floats2) -> Period:
+    totals = (trace[-1] - trace[0]) / (len(trace) - 1)
+    whole_windows = len(trace) // STALL_STEPS * STALL_STEPS
+    windows = np.stack([trace[:whole_windows, axis].reshape(-1, STALL_STEPS) for axis in (X, Y)])
+    stalled = np.ptp(windows, axis=2).max(axis=0) < 2 * ROBOT_RADIUS
+    figures = (trace[:, REWARD].mean(), totals[DISTANCE], totals[COLLISIONS], stalled.mean())
+    return Period(*map(float, figures))
