@@ -11,7 +11,7 @@ from experiments.loading import instruct, make_agent, make_environment, prepare_
 from experiments.protocol import Meter, prove
 from experiments.registry import COMMAND_PREFIX, class_path
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
-from rlglue_bridge.codec import pack_transition, pack_value, read_transition, read_value
+from rlglue_bridge.codec import joined, pack_transition, pack_value, read_transition, read_value
 from rlglue_bridge.codes import Code
 from rlglue_bridge.errors import IllegalAction, IllegalObservation, UnsuitableTask, one_line
 from rlglue_bridge.remote import RemoteAgent, RemoteEnvironment
@@ -45,7 +45,7 @@ class CellRunner:
                 self._drop_agent()
             if not self._held:
                 self.agent_launch(cell.entrant, conditions.transport)
-            environment = self.env_open(cell.mdp)
+            environment = self.env_open(cell.mdp, cell.entrant)
             agent = self.agent_open(cell.entrant)
             start = time.perf_counter()
             outcome = prove(
@@ -98,13 +98,13 @@ class CellRunner:
             prepare_agent(self._held[1], entrant)
         return self._held[1]
 
-    def env_open(self, mdp: Mdp) -> Environment:
+    def env_open(self, mdp: Mdp, entrant: Entrant) -> Environment:
         if mdp.target.startswith(COMMAND_PREFIX):
             child = self._spawn(mdp.target.removeprefix(COMMAND_PREFIX), Code.environment)
             return RemoteEnvironment(child.link())
         environment = make_environment(mdp)
-        is_trusted = class_path(mdp.target) or hasattr(environment, "kernels")
-        return environment if is_trusted else _ByValue(environment)
+        copies = class_path(mdp.target) or class_path(entrant.target) or Code.agent in self.children
+        return environment if copies else _ByValue(environment)
 
     def _spawn(self, command: str | list[str], role: Code) -> Child:
         child = self.children[role] = Child(command, role)
@@ -122,7 +122,7 @@ class CellRunner:
 
 
 class _ByValue:
-    """Hands a user's environment copies, as the wire would: it may reuse or keep its objects."""
+    """Copies values between a user's agent and environment, which may each reuse or keep them."""
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
@@ -134,8 +134,8 @@ class _ByValue:
         return self._environment.env_init()
 
     def env_start(self) -> Observation:
-        return read_value(pack_value(self._environment.env_start()))
+        return read_value(joined(pack_value(self._environment.env_start())))
 
     def env_step(self, action: Action) -> Transition:
-        transition = self._environment.env_step(read_value(pack_value(action)))
-        return read_transition(pack_transition(transition))
+        transition = self._environment.env_step(read_value(joined(pack_value(action))))
+        return read_transition(joined(pack_transition(transition)))

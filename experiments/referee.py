@@ -11,6 +11,8 @@ from experiments.episodes import curve_edges
 from rlglue_bridge import Action, Environment, Observation, Space, Transition, parse_task_spec
 from rlglue_bridge.errors import IllegalAction, IllegalObservation, TaskSpecError
 
+_ARRAY = np.ndarray
+
 
 def illegal_action(numbers: Iterable[Any], lows: Iterable[Any], highs: Iterable[Any]) -> Exception:
     for part, (number, low, high) in enumerate(zip(numbers, lows, highs, strict=True)):
@@ -49,8 +51,8 @@ class ActionRules:
             )
         try:
             for part, low, high in self._int_ranges:
-                number = int(given := ints[part])
-                if not (low <= number <= high and number == given):
+                number = ints.item(part) if type(ints) is _ARRAY else ints[part]
+                if not low <= number <= high or number % 1:
                     raise ValueError
             for part, low, high in self._double_ranges:
                 if not low <= float(doubles[part]) <= high:

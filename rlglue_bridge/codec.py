@@ -8,12 +8,14 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlglue_bridge.errors import ProtocolError
 from rlglue_bridge.limits import MAX_COUNT
 from rlglue_bridge.values import Transition, Value
 
-Payload = bytes | memoryview
+Payload = bytes | memoryview  # as received; a large one is a view of the link's buffer
+Packed = bytes | list[Any]  # as sent; a large one is a list of buffers, so that none is copied
 
 INT = struct.Struct(">i")
 UNSIGNED = struct.Struct(">I")
@@ -23,6 +25,14 @@ _COUNTS = struct.Struct(">iii")
 _WIRE_INT, _WIRE_DOUBLE = np.dtype(">i4"), np.dtype(">f8")
 _INT, _DOUBLE = np.dtype(np.int32), np.dtype(np.float64)
 _FEW = 24  # up to this many numbers, struct packs faster than NumPy
+_SMALL = 2**14  # bytes up to which joining costs less than a second system call
+
+
+_ARRAY, _new = np.ndarray, object.__new__  # looked up once: each step comes through here
+_LAYOUTS = [
+    [struct.Struct(f">{3 + ints}i{doubles}d").pack for doubles in range(_FEW + 1 - ints)]
+    for ints in range(_FEW + 1)
+]
 
 
 def read_number(layout: struct.Struct, payload: Payload) -> Any:
@@ -45,48 +55,57 @@ def read_string(payload: Payload) -> str:
     return str(payload[4:], "utf-8", "surrogateescape")
 
 
-def pack_value(value: Any) -> Payload:
-    """A Value's bytes. One that is being relayed, and so is still bytes, passes through."""
-    if type(value) is bytes or type(value) is memoryview:
-        return value
+def pack_value(value: Any, prefix: bytes = b"") -> Packed:
+    """`prefix` and a Value's bytes. One that is being relayed, and so is bytes, passes through."""
+    if type(value) is bytes:
+        return prefix + value
     try:
         ints, doubles, chars = value.intArray, value.doubleArray, value.charArray
-        counts = len(ints), len(doubles), len(chars)
+        counts = int_count, double_count, char_count = len(ints), len(doubles), len(chars)
     except (AttributeError, TypeError):
+        if type(value) is memoryview:
+            return [prefix, value]
         raise ProtocolError(f"{value!r:.60} is not an action or observation") from None
-    if layout := _small_layout(counts):
+    if int_count + double_count <= _FEW and not char_count:
         try:
-            return layout.pack(
-                *counts,
-                *(ints.tolist() if type(ints) is np.ndarray else ints),
-                *(doubles.tolist() if type(doubles) is np.ndarray else doubles),
+            return prefix + _LAYOUTS[int_count][double_count](
+                int_count,
+                double_count,
+                0,
+                *(ints.tolist() if type(ints) is _ARRAY else ints),
+                *(doubles.tolist() if type(doubles) is _ARRAY else doubles),
             )
         except struct.error:
             pass  # whole floats among the ints, or a fault that is named below
     _check_counts(counts)
-    parts = _pack_numbers(ints, _WIRE_INT), _pack_numbers(doubles, _WIRE_DOUBLE), _pack_chars(chars)
-    return b"".join((_COUNTS.pack(*counts), *parts))
+    numbers = _pack_numbers(ints, _WIRE_INT), _pack_numbers(doubles, _WIRE_DOUBLE)
+    parts = [prefix + _COUNTS.pack(*counts), *numbers, _pack_chars(chars)]
+    return parts if size_of(parts) > _SMALL else joined(parts)
 
 
-@functools.lru_cache(maxsize=256)
-def _small_layout(counts: tuple[int, int, int]) -> struct.Struct | None:
-    ints, doubles, chars = counts
-    return None if chars or ints + doubles > _FEW else struct.Struct(f">{3 + ints}i{doubles}d")
+def size_of(parts: list[Any]) -> int:
+    return sum(map(len, parts))
 
 
-def _pack_numbers(numbers: Any, dtype: np.dtype[Any]) -> Any:
+def joined(*packed: Packed) -> bytes:
+    return b"".join(one if isinstance(one, bytes) else b"".join(one) for one in packed)
+
+
+def _pack_numbers(numbers: Any, dtype: np.dtype[Any]) -> Payload:
+    if not len(numbers):
+        return b""
     try:
         given = np.asarray(numbers)
         if given.size != len(numbers) or given.dtype.kind not in "biuf":
             raise ValueError
-        with np.errstate(invalid="ignore"):
-            packed = given.astype(dtype, order="C")
-        if dtype is _WIRE_INT and not (given.dtype == _INT or (packed == given).all()):
-            raise ValueError
+        if dtype is _WIRE_INT and given.dtype != _INT:
+            fits = -(2**31) <= given.min() and given.max() < 2**31
+            if not fits or (given.dtype.kind == "f" and (given % 1).any()):
+                raise ValueError
     except ValueError:
         name, kind = ("intArray", "32-bit ints") if dtype is _WIRE_INT else ("doubleArray", "reals")
         raise ProtocolError(f"{name} must be a flat sequence of {kind}: {numbers!r:.60}") from None
-    return packed
+    return given.astype(dtype).reshape(-1).view(np.uint8).data
 
 
 def _pack_chars(chars: Any) -> bytes:
@@ -94,6 +113,9 @@ def _pack_chars(chars: Any) -> bytes:
     if isinstance(chars, bytes | bytearray):
         return bytes(chars)
     try:
+        text = "".join(chars) if len(chars) and isinstance(chars[0], str) else ""
+        if len(text) == len(chars) and "" not in chars:
+            return text.encode("latin-1")
         return bytes(ord(char) if char else 0 for char in chars)
     except (TypeError, ValueError):
         raise ProtocolError(f"charArray must hold one-byte characters: {chars!r:.60}") from None
@@ -124,35 +146,46 @@ def value_end(payload: Payload, offset: int) -> int:
 
 def relay_value(payload: Payload, offset: int = 0) -> Any:
     """The value at `offset`, checked but left as bytes, for a core that only passes it on."""
-    if (end := value_end(payload, offset)) != len(payload):
-        raise _misfit(end - offset, len(payload) - offset)
-    return payload[offset:]
+    value = payload[offset:]
+    header = value[:12]
+    if (size := _shape(header if type(header) is bytes else bytes(header))[3]) != len(value):
+        raise _misfit(size, len(value))
+    return value
 
 
 def read_value(payload: Payload, offset: int = 0) -> Value:
     start = offset + 12
-    ints, doubles, chars, size = _shape(bytes(payload[offset:start]))
+    header = payload[offset:start]
+    ints, doubles, chars, size = _shape(header if type(header) is bytes else bytes(header))
     if offset + size != len(payload):
         raise _misfit(size, len(payload) - offset)
-    return Value(
-        np.ndarray(ints, _WIRE_INT, payload, start).astype(_INT) if ints else [],
-        np.ndarray(doubles, _WIRE_DOUBLE, payload, start + 4 * ints).astype(_DOUBLE)
-        if doubles
-        else [],
-        list(str(payload[-chars:], "latin-1")) if chars else [],
+    value = _new(Value)
+    if ints == 1 and type(payload) is bytes:  # most actions; a copy costs a quarter of a decoding
+        value.intArray = _lone_int(payload[start : start + 4]).copy()
+    else:
+        value.intArray = _ARRAY(ints, _WIRE_INT, payload, start).astype(_INT) if ints else []
+    value.doubleArray = (
+        _ARRAY(doubles, _WIRE_DOUBLE, payload, start + 4 * ints).astype(_DOUBLE) if doubles else []
     )
+    value.charArray = list(str(payload[-chars:], "latin-1")) if chars else []
+    return value
 
 
-def pack_transition(transition: Transition) -> bytes:
+@functools.lru_cache(maxsize=4096)
+def _lone_int(data: bytes) -> NDArray[np.int32]:
+    return np.frombuffer(data, _WIRE_INT).astype(_INT)
+
+
+def pack_transition(transition: Transition) -> Packed:
     try:
         outcome = _OUTCOME.pack(1 if transition.terminal else 0, transition.r)
-        return outcome + pack_value(transition.o)
+        return pack_value(transition.o, outcome)
     except (AttributeError, struct.error):
         raise ProtocolError(f"{transition!r:.60} is not a Transition with a reward") from None
 
 
 def read_transition(payload: Payload, read: Any = read_value) -> Transition:
     """Any terminal flag but 0 ends the episode."""
-    observation = read(payload, _OUTCOME.size)
+    observation = read(payload, 12)
     terminal, reward = _OUTCOME.unpack_from(payload)
     return Transition(reward, observation, terminal != 0)

@@ -1,6 +1,8 @@
 """A stand-alone core, in place of `rl_glue`."""
 
-from rlglue_bridge.codec import relay_value
+from typing import Any
+
+from rlglue_bridge.codec import Payload, relay_value
 from rlglue_bridge.codes import Code, describe
 from rlglue_bridge.errors import PeerError, one_line
 from rlglue_bridge.glue import Glue
@@ -28,7 +30,7 @@ def run_core(address: Address, wait_limit: float = 0, timeout: float = 0) -> Non
 
 def relay(experiment: Link, agent: Link, environment: Link, timeout: float) -> None:
     """Answer the experiment until it ends the run. On a fault, tell everyone why, and raise."""
-    glue = Glue(RemoteAgent(agent, relay_value), RemoteEnvironment(environment, relay_value))
+    glue = Glue(RemoteAgent(agent, _kept_action), RemoteEnvironment(environment, relay_value))
     links = (experiment, agent, environment)
     calls = CallWatch((agent, environment), timeout)
 
@@ -53,3 +55,8 @@ def relay(experiment: Link, agent: Link, environment: Link, timeout: float) -> N
     agent.stop()
     environment.stop()
     experiment.socket.close()
+
+
+def _kept_action(reply: Payload) -> Any:
+    """The pending action must outlast the link's buffer."""
+    return relay_value(bytes(reply))

@@ -7,14 +7,17 @@ import struct
 import sys
 from typing import NamedTuple
 
-from rlglue_bridge.codec import Payload, pack_string, read_string
+import numpy as np
+
+from rlglue_bridge.codec import Packed, Payload, pack_string, read_string, size_of
 from rlglue_bridge.codes import Code, describe
 from rlglue_bridge.errors import PeerError, PolyglueError, ProtocolError
 from rlglue_bridge.limits import MAX_FRAME_BYTES
 
 HEADER = struct.Struct(">ii")  # code, payload length
 COMPILING = "compiling kernels for first use; they are cached for later runs"
-_READ_SIZE = 4096
+_READ_SIZE = 448  # small enough for Python's own allocator, which is quicker than malloc
+_pack_header, _unpack_header = HEADER.pack, HEADER.unpack_from
 _TERMINATE = int(Code.terminate)
 
 
@@ -49,30 +52,39 @@ class Link:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setblocking(True)
         self.socket = connection
+        self._send_all, self._receive_some = connection.sendall, connection.recv
         self.peer = peer  # such as "the agent"
         self.unread = b""
+        self._buffer = memoryview(b"")  # reused: fresh pages would cost more than the copying
         self.outstanding: bytes | None = None  # the request that awaits its reply
         self.answering = 0  # the code of the peer's request that is being served
 
-    def send(self, code: int, payload: Payload = b"") -> bytes:
-        if (size := len(payload)) > MAX_FRAME_BYTES:
-            raise ProtocolError(f"a frame of {size:,} bytes is past the limit, {MAX_FRAME_BYTES:,}")
-        frame = HEADER.pack(code, size) + payload
+    def send(self, code: int, payload: Packed = b"") -> bytes:
+        """Returns the frame, or the start of a large one."""
         try:
-            self.socket.sendall(frame)
+            if type(payload) is bytes and len(payload) <= MAX_FRAME_BYTES:
+                self._send_all(frame := _pack_header(code, len(payload)) + payload)
+                return frame
+            first, *rest = parts = [payload] if isinstance(payload, bytes) else payload
+            if (size := size_of(parts)) > MAX_FRAME_BYTES:
+                raise ProtocolError(f"a frame has {size:,} bytes; the limit is {MAX_FRAME_BYTES:,}")
+            frame = _pack_header(code, size) + first
+            for part in filter(len, (frame, *rest)):
+                self._send_all(part)
         except OSError:
             pass  # the next receive meets the same fault, after any last words from the peer
         return frame
 
     def receive(self) -> tuple[int, Payload]:
+        """The next frame's code and payload. A large payload lasts only until the next call."""
         try:
-            data = self.unread or self.socket.recv(_READ_SIZE)
+            data = self.unread or self._receive_some(_READ_SIZE)
             while len(data) < 8:
-                if not (more := self.socket.recv(_READ_SIZE)):
+                if not (more := self._receive_some(_READ_SIZE)):
                     raise self._lost(in_frame=bool(data))
                 data += more
-            code, size = HEADER.unpack_from(data)
-            if len(data) >= 8 + size >= 8:
+            code, size = _unpack_header(data)
+            if 0 <= size <= len(data) - 8:
                 self.unread = data[8 + size :]
                 return code, data[8 : 8 + size]
             self.unread = b""
@@ -85,7 +97,9 @@ class Link:
             raise PeerError(
                 f"{self.peer} announced a frame of {size:,} bytes; the limit is {MAX_FRAME_BYTES:,}"
             )
-        payload, filled = memoryview(bytearray(size)), len(start)
+        if len(self._buffer) < size:
+            self._buffer = np.empty(size, np.uint8).data
+        payload, filled = self._buffer[:size], len(start)
         payload[:filled] = start
         while filled < size:
             if not (count := self.socket.recv_into(payload[filled:], 0, socket.MSG_WAITALL)):
@@ -104,7 +118,7 @@ class Link:
         """The name of the outstanding request."""
         return describe(HEADER.unpack_from(self.outstanding or bytes(8))[0])
 
-    def call(self, code: int, payload: Payload = b"") -> Payload:
+    def call(self, code: int, payload: Packed = b"") -> Payload:
         self.outstanding = self.send(code, payload)
         answered, reply = self.receive()
         if answered != code:
@@ -149,6 +163,8 @@ class Link:
 
     def stop_reason(self) -> str:
         """What followed a terminate frame, if it was a reason."""
+        with contextlib.suppress(OSError):
+            self.unread += self.socket.recv(2**16, socket.MSG_DONTWAIT)
         with contextlib.suppress(ProtocolError):
             return f"{self.peer} stopped the run: {read_string(self.unread[8:])}"
         return ""

@@ -7,6 +7,7 @@ from rlglue_bridge.codec import (
     DOUBLE,
     INT,
     UNSIGNED,
+    Packed,
     Payload,
     pack_string,
     pack_value,
@@ -24,7 +25,8 @@ from rlglue_bridge.values import Action, Observation, Transition, Value
 from rlglue_bridge.waiting import announcing, connect
 
 T = TypeVar("T")
-_AGENT_STEP, _ENV_STEP = int(Code.agent_step), int(Code.env_step)  # enum look-ups are slow
+# The two step calls are nearly all of the traffic, so they skip these look-ups, and `_ask`.
+_AGENT_STEP, _ENV_STEP, _pack_double = int(Code.agent_step), int(Code.env_step), DOUBLE.pack
 
 
 class _Remote:
@@ -33,15 +35,12 @@ class _Remote:
         self.link = link
         self._read = read
 
-    def _ask(self, code: int, payload: Payload, read: Callable[[Payload], T]) -> T:
+    def _ask(self, code: int, payload: Packed, read: Callable[[Payload], T]) -> T:
         reply = self.link.call(code, payload)
         try:
             return read(reply)
         except ProtocolError as error:
             raise self.link.malformed(code, error) from None
-
-    def _read_transition(self, reply: Payload) -> Transition:
-        return read_transition(reply, self._read)
 
 
 class RemoteAgent(_Remote, Agent):
@@ -52,7 +51,11 @@ class RemoteAgent(_Remote, Agent):
         return self._ask(Code.agent_start, pack_value(observation), self._read)
 
     def agent_step(self, reward: float, observation: Observation) -> Action:
-        return self._ask(_AGENT_STEP, DOUBLE.pack(reward) + pack_value(observation), self._read)
+        reply = self.link.call(_AGENT_STEP, pack_value(observation, _pack_double(reward)))
+        try:
+            return self._read(reply)
+        except ProtocolError as error:
+            raise self.link.malformed(_AGENT_STEP, error) from None
 
     def agent_end(self, reward: float) -> None:
         self.link.call(Code.agent_end, DOUBLE.pack(reward))
@@ -72,7 +75,11 @@ class RemoteEnvironment(_Remote, Environment):
         return self._ask(Code.env_start, b"", self._read)
 
     def env_step(self, action: Action) -> Transition:
-        return self._ask(_ENV_STEP, pack_value(action), self._read_transition)
+        reply = self.link.call(_ENV_STEP, pack_value(action))
+        try:
+            return read_transition(reply, self._read)
+        except ProtocolError as error:
+            raise self.link.malformed(_ENV_STEP, error) from None
 
     def env_cleanup(self) -> None:
         self.link.call(Code.env_cleanup)
@@ -98,7 +105,7 @@ class RemoteCore(_Remote):
     def close(self) -> None:
         self.link.socket.close()
 
-    def _ask(self, code: int, payload: Payload, read: Callable[[Payload], T]) -> T:
+    def _ask(self, code: int, payload: Packed, read: Callable[[Payload], T]) -> T:
         if self._answered:
             return super()._ask(code, payload, read)
         # The core gives its first answer only once the other two clients are there.
@@ -152,7 +159,7 @@ class RemoteCore(_Remote):
         return self._ask(Code.RL_agent_start, pack_value(observation), read_value)
 
     def RL_agent_step(self, reward: float, observation: Observation) -> Action:
-        payload = DOUBLE.pack(reward) + pack_value(observation)
+        payload = pack_value(observation, DOUBLE.pack(reward))
         return self._ask(Code.RL_agent_step, payload, read_value)
 
     def RL_agent_end(self, reward: float) -> None:

@@ -7,7 +7,9 @@ from rlglue_bridge.codec import (
     DOUBLE,
     INT,
     UNSIGNED,
+    Packed,
     Payload,
+    joined,
     pack_string,
     pack_transition,
     pack_value,
@@ -25,7 +27,7 @@ from rlglue_bridge.link import Address, Closed, Link, address_from
 from rlglue_bridge.waiting import announcing, connect
 
 # How to read a request into arguments, what to call with them, and how to pack the result.
-Handler = tuple[Callable[[Payload], tuple[Any, ...]], Callable[..., Any], Callable[[Any], Payload]]
+Handler = tuple[Callable[[Payload], tuple[Any, ...]], Callable[..., Any], Callable[[Any], Packed]]
 
 
 def _nothing(payload: Payload) -> tuple[()]:
@@ -45,9 +47,11 @@ def _value(read: Callable[..., Any]) -> Callable[[Payload], tuple[Any]]:
 
 
 def _reward_and_value(read: Callable[..., Any]) -> Callable[[Payload], tuple[float, Any]]:
+    unpack_reward = DOUBLE.unpack_from
+
     def read_both(payload: Payload) -> tuple[float, Any]:
         value = read(payload, 8)
-        return DOUBLE.unpack_from(payload)[0], value
+        return unpack_reward(payload)[0], value
 
     return read_both
 
@@ -85,10 +89,10 @@ def core_handlers(glue: Glue) -> dict[int, Handler]:
     """For a core whose agent and environment are both remote, so that values stay as bytes."""
 
     def start(both: tuple[Any, Any]) -> bytes:
-        return b"".join(map(pack_value, both))
+        return joined(*map(pack_value, both))
 
     def step(both: tuple[Any, Any]) -> bytes:
-        return pack_transition(both[0]) + pack_value(both[1])
+        return joined(pack_transition(both[0]), pack_value(both[1]))
 
     return {
         Code.RL_init: (_nothing, glue.RL_init, pack_string),

@@ -67,7 +67,9 @@ def pack(item):
         return struct.pack(">d" if isinstance(item, float) else ">i", item)
     if item is None:
         return b""
-    return (codec.pack_transition if hasattr(item, "terminal") else codec.pack_value)(item)
+    return codec.joined(
+        (codec.pack_transition if hasattr(item, "terminal") else codec.pack_value)(item)
+    )
 
 
 class Scripted:

@@ -12,7 +12,7 @@ from rlglue_bridge.compiled.component import Component, SettingsT
 from rlglue_bridge.compiled.kernels import entry_point
 from rlglue_bridge.compiled.saving import SavedAgent, save_agent
 from rlglue_bridge.compiled.state import Floats, State
-from rlglue_bridge.compiled.vectors import VECTOR, Vector, all_finite
+from rlglue_bridge.compiled.vectors import VECTOR, Vector
 from rlglue_bridge.errors import IllegalAction, IllegalObservation, PolyglueError
 from rlglue_bridge.interfaces import seed_in
 from rlglue_bridge.taskspec import TaskSpec
@@ -84,7 +84,6 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         self._start = entry_point(self.kernels.start, start)
         self._step = entry_point(self.kernels.step, step)
         self._end = entry_point(self.kernels.end, end)
-        self._finite = entry_point(all_finite, (types.float64, VECTOR))
 
     def agent_start(self, observation: Observation) -> Action:
         self._refuse_before_init()

@@ -3,8 +3,11 @@
 from typing import ClassVar, Generic, TypeVar, cast
 
 import numpy as np
+from numba import types
 
+from rlglue_bridge.compiled.kernels import entry_point
 from rlglue_bridge.compiled.state import State
+from rlglue_bridge.compiled.vectors import VECTOR, all_finite
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.settings import Settings
 
@@ -19,6 +22,8 @@ class Component(Generic[SettingsT, StateT]):
     def __init__(self, settings: SettingsT | None = None, seed: int | None = None) -> None:
         self.settings = cast(SettingsT, settings or self.settings_type())
         self.seed = seed  # of the generator that each init makes; None draws fresh entropy
+        # Loading a first kernel also sets numba up, which then does not count as a cell's time.
+        self._finite = entry_point(all_finite, (types.float64, VECTOR))
 
     def new_generator(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -1,0 +1,16 @@
+"""`make bench`: every speed benchmark, or those named. `--quick` takes smaller samples."""
+
+import importlib
+import sys
+
+from benchmarks.table import show
+
+NAMES = ("neighbours", "poly_step", "sockets", "interfaces", "runs")
+
+chosen = [word for word in sys.argv[1:] if word != "--quick"] or NAMES
+if not set(chosen) <= set(NAMES):
+    sys.exit(f"choose benchmarks from: {' '.join(NAMES)}")
+for name in chosen:
+    module = importlib.import_module(f"benchmarks.{name}")
+    print(f"\n### {name}\n")
+    show(module.measure(quick="--quick" in sys.argv))

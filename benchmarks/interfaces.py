@@ -1,0 +1,115 @@
+"""Each agent on each family that it suits, through each interface, and at ten times the size."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.sockets import echo_seconds, hosted_seconds
+from benchmarks.synthetic import Drift, DriftSettings
+from benchmarks.table import Row, show
+from benchmarks.trivial import TrivialAgent, TrivialEnvironment
+from experiments.episodes import Episodes
+from experiments.loading import construct, make_environment
+from experiments.naming import find_mdps
+from experiments.protocol import prove, spend_budget
+from experiments.registry import AGENTS
+from rlglue_bridge import Agent, Environment, PolyglueError
+from rlglue_bridge.glue import Glue
+
+MDPS = ("polyathlon/proving3", "helicopter/train0", "khepera/discrete", "khepera/continuous")
+
+
+def direct_step(agent: Agent, environment: Environment, steps: int) -> float:
+    """µs, with the init included and the cache warm."""
+    prove(agent, environment, 2)
+    start = time.perf_counter()
+    prove(agent, environment, steps)
+    return 1e6 * (time.perf_counter() - start) / steps
+
+
+def python_step(agent: Agent, environment: Environment, steps: int) -> float:
+    """µs, when a Python program makes each RL-Glue call itself."""
+    start, glue = time.perf_counter(), Glue(agent, environment)
+    glue.RL_init()
+    spend_budget(glue, steps, 0, Episodes())
+    return 1e6 * (time.perf_counter() - start) / steps
+
+
+def suited(agent: Any, environment: Any) -> bool:
+    try:
+        agent.check_task(environment.task_spec)
+    except PolyglueError:
+        return False
+    return True
+
+
+def by_interface(steps: int) -> Iterator[Row]:
+    calls = python_step(TrivialAgent(), TrivialEnvironment(), steps)
+    for name in AGENTS:
+        for mdp in find_mdps(MDPS):
+            agent, environment = construct(name, {}), make_environment(mdp)
+            if not suited(agent, environment):
+                continue
+            case = f"`{name}` on {mdp.name}"
+            direct = direct_step(agent, environment, steps)
+            longer = direct_step(agent, environment, 10 * steps)
+            yield Row(f"{case}, direct, 10x steps", longer, "direct", direct, "µs")
+            python = python_step(agent, environment, steps)
+            yield Row(f"{case}, Python calls", python, "direct + empty calls", direct + calls, "µs")
+            socket = 1e6 * hosted_seconds(mdp.name, name, steps)
+            limit = direct + 1e6 * echo_seconds(6, steps // 4)
+            yield Row(f"{case}, socket", socket, "direct + echo", limit, "µs")
+
+
+def by_width(steps: int) -> Iterator[Row]:
+    for name in AGENTS:
+        agent, usual = construct(name, {}), Drift(DriftSettings())
+        if name == "random" or not suited(agent, usual):
+            continue
+        linear = 10 * direct_step(agent, usual, steps)
+        for case, wider in (
+            ("60 inputs", DriftSettings(inputs=60)),
+            ("60 actions", DriftSettings(actions=60)),
+        ):
+            if suited(agent, Drift(wider)):
+                ours = direct_step(agent, Drift(wider), steps if "actions" in case else steps // 5)
+                yield Row(f"`{name}`, {case}", ours, "10x its step with 6", linear, "µs")
+
+
+def plain_python(steps: int) -> Iterator[Row]:
+    agent, environment = TrivialAgent(), TrivialEnvironment()
+    action, start = agent.agent_start(environment.env_start()), time.perf_counter()
+    for _ in range(steps):
+        transition = environment.env_step(action)
+        action = agent.agent_step(transition.r, transition.o)
+    bare = 1e6 * (time.perf_counter() - start) / steps
+    ours = direct_step(agent, environment, steps)
+    yield Row("plain Python agent and environment, direct", ours, "unchecked loop", bare, "µs")
+
+
+def against_gymnasium(steps: int) -> Iterator[Row]:
+    import gymnasium
+
+    def gym_step(name: str) -> float:
+        task = gymnasium.make(name)
+        task.reset(seed=0)
+        start = time.perf_counter()
+        for step in range(steps):
+            if any(task.step(step % 3)[2:4]):
+                task.reset()
+        return 1e6 * (time.perf_counter() - start) / steps
+
+    for mdp, peer in (("proving6", "MountainCar-v0"), ("proving1", "Acrobot-v1")):
+        ours = gym_step(f"experiments.gym:polyglue/polyathlon-{mdp}-v0")
+        yield Row(f"{mdp} through Gymnasium", ours, peer, gym_step(peer), "µs")
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    steps = 10_000 if quick else 40_000
+    for section in (by_interface, by_width, plain_python, against_gymnasium):
+        yield from section(steps)
+
+
+if __name__ == "__main__":
+    show(measure(quick="--quick" in sys.argv))
