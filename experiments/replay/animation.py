@@ -72,7 +72,7 @@ class _Panel:
         self._stage.move(self._poses[: np.searchsorted(self._times, time, side="right")])
         self._return.set_text(f"return {_figure(film.returns[step])}")
         if film.finished and step == film.steps:
-            word, good = self._scene.ending(film.poses[-1], step)
+            word, good = self._scene.ending(film.poses[-1])
             self._status.set(text=f"step {step:,}: {word}", color=GOAL if good else DANGER)
         else:
             self._status.set(text=f"step {step:,}", color=MUTED)
@@ -114,6 +114,7 @@ def _draw_curve(axes: Axes, curve: list[float], steps: int) -> None:
     if len(rewards) and rewards.max() < 0 and rewards.min() < 100 * rewards.max():  # crashes
         axes.set_yscale("symlog", linthresh=-rewards.max() / 2)
         axes.set_yticks([rewards.min(), rewards.max()])
+        axes.set_ylim(1.5 * rewards.min(), rewards.max() / 1.5)
         axes.minorticks_off()
     else:
         axes.yaxis.set_major_locator(MaxNLocator(2))

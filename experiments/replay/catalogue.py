@@ -1,7 +1,9 @@
 """Which scene draws which environment."""
 
+from environments.helicopter import Helicopter
 from environments.khepera import Khepera
 from environments.polyathlon import Polyathlon
+from experiments.replay.helicopter_scene import HelicopterScene
 from experiments.replay.khepera_scene import KheperaScene
 from experiments.replay.polyathlon_scenes import polyathlon_scene
 from experiments.replay.scene import Scene
@@ -9,6 +11,8 @@ from rlglue_bridge import Environment, PolyglueError
 
 
 def scene_for(environment: Environment, name: str) -> Scene:
+    if isinstance(environment, Helicopter):
+        return HelicopterScene(environment)
     if isinstance(environment, Khepera):
         return KheperaScene(environment)
     if not isinstance(environment, Polyathlon):

@@ -114,7 +114,7 @@ class CatAndMouseScene(GridWorldScene):
         (CAT, CAT, scene.DANGER, scene.DANGER_TRAIL),
     )
 
-    def ending(self, pose: Floats, steps: int) -> tuple[str, bool]:
+    def ending(self, pose: Floats) -> tuple[str, bool]:
         caught = overlaps(pose[0], pose[1], MOUSE, pose[2], pose[3], CAT, CAT)
         return ("caught", False) if caught else ("home", True)
 

@@ -41,6 +41,6 @@ class Scene(ABC):
     def stage(self, axes: Axes, poses: Floats2) -> Stage:
         """Draw the scenery, with room for all `poses`."""
 
-    def ending(self, pose: Floats, steps: int) -> tuple[str, bool]:
+    def ending(self, pose: Floats) -> tuple[str, bool]:
         """How a finished episode ended, and whether that was good."""
         return "goal", True
