@@ -44,6 +44,7 @@ class Merged:
                 )
         cells = defaultdict(list)
         for cell in store.read_cells(folder):
+            _check_numbers(folder, cell)
             cells[cell.agent].append(cell)
         labels = {}
         for agent, definition in manifest["agents"].items():
@@ -78,6 +79,15 @@ class Merged:
             label += "'"
         self.relabelled.append(f"{agent} has {difference}, so the one in {folder} is {label}.")
         return label
+
+
+def _check_numbers(folder: Path, cell: CellResult) -> None:
+    try:
+        sum([cell.steps, cell.episodes, cell.seconds, cell.total_reward or 0, *cell.curve])
+        sum(cell.report.values())
+    except (AttributeError, TypeError):
+        path = folder / "cells" / f"{cell.stem}.json"
+        raise PolyglueError(f"{path} is damaged; delete it to run that cell again") from None
 
 
 def _outcome(cell: CellResult) -> str:

@@ -70,9 +70,9 @@ class Results:
             labelled = cell if cell.agent == agent else dataclasses.replace(cell, agent=agent)
             grouped[mdp][agent].append(labelled)
         records: dict[str, dict[str, Record]] = {agent: {} for agent in self.agents}
-        for name, mdp in self.mdp_definitions.items():
-            for agent, record in make_records(mdp, grouped[name]).items():
-                records[agent][name] = record
+        for mdp, definition in self.mdp_definitions.items():
+            for agent, record in make_records(definition, grouped[mdp]).items():
+                records[agent][mdp] = record
         return records
 
     @cached_property
@@ -226,7 +226,7 @@ class Results:
 
 def _rewards_per_bin(edges: NDArray[np.int64]) -> NDArray[np.int64]:
     """A budget of n steps yields n - 1 rewards: the last bin is one short, and may be empty."""
-    return np.diff(np.minimum(edges, edges[-1] - 1), prepend=0)
+    return np.asarray(np.diff(np.minimum(edges, edges[-1] - 1), prepend=0))
 
 
 def _chosen(kind: str, names: Sequence[str], known: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ COLOURS = ("#2b7bd6", "#e5781e", "#1a9e77", "#d1497f", "#8a63d2", "#b39700", "#2
 GREY = "#9aa1ab"
 BAND = (0.1, 0.9)  # quantiles over seeds
 WIDE_RANGE = 300  # the ratio of magnitudes at which the reward axis turns logarithmic
+MOST_DECADES = 20
 
 
 def colours_of(agents: Sequence[str]) -> dict[str, str]:
@@ -51,6 +52,7 @@ def draw_curves(
     elif means:
         # One helicopter crash costs more than a whole flight, and would flatten every other curve.
         values = np.concatenate(means)
-        one_sign = values.max() < 0 or values.min() > 0
-        if one_sign and np.abs(values).max() > WIDE_RANGE * (least := np.abs(values).min()):
-            axes.set_yscale("symlog", linthresh=10.0 ** np.floor(np.log10(least)))
+        least, most = np.abs(values).min(), np.abs(values).max()
+        if (values.max() < 0 or values.min() > 0) and most > WIDE_RANGE * least:
+            decade = max(np.log10(least), np.log10(most) - MOST_DECADES)
+            axes.set_yscale("symlog", linthresh=10.0 ** np.floor(decade))

@@ -12,7 +12,7 @@ from experiments.statistics import Estimate, Floats
 
 WIDTH, HEIGHT = 480, 230
 LEFT, RIGHT, TOP, BOTTOM = 62, 18, 10, 36
-BAR_WIDTH = 130
+BAR_WIDTH = 170
 
 
 def escape(text: str, quote: bool = False) -> str:
@@ -57,10 +57,10 @@ class SvgAxes:
         last = max(path[0].max() for path in self._paths)
 
         def across(x: ArrayLike) -> Floats:
-            return np.asarray(LEFT + np.divide(x, last) * (WIDTH - LEFT - RIGHT))
+            return np.interp(np.asarray(x, float), (0, last), (LEFT, WIDTH - RIGHT))
 
         def up(y: ArrayLike) -> Floats:
-            return TOP + (high - self._scaled(y)) / (high - low) * (HEIGHT - TOP - BOTTOM)
+            return np.interp(self._scaled(y), (low, high), (HEIGHT - BOTTOM, TOP))
 
         parts = []
         rule = f"H{WIDTH - RIGHT}"
@@ -119,7 +119,7 @@ def interval_bars(estimates: Sequence[Estimate | None], colours: Sequence[str]) 
             f'<svg class="bar" viewBox="0 0 {BAR_WIDTH} 16" color="{colour}">'
             f'<path class="grid" d="M{across(0)} 2v12m0-6H{across(1)}m0-6v12"/>'
             f'<path class="span" d="M{start} 8H{end}"/>'
-            f'<circle cx="{across(estimate.value)}" cy="8" r="3.5"/></svg>'
+            f'<circle cx="{across(estimate.value)}" cy="8" r="2.5"/></svg>'
         )
 
     return [

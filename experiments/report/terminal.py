@@ -55,9 +55,9 @@ def _print_entrant(console: Console, results: Results) -> None:
         for mdp in results.mdps[:MOST_ROWS]
     ]
     episodes = None if standing.failed else sum(record.episodes for record in records.values())
-    total = ["Total", number(standing.total_reward), number(episodes), wording.point(standing.mean)]
+    reward = _reward(standing.total_reward, standing.failed, len(results.missing))
+    total = ["Total", reward, number(episodes), wording.point(standing.mean)]
     total += [""] * len(results.figure_names)
-    total.append(_gaps(standing.failed, len(results.missing)))
     _say(console, f"{standing.agent}, {_seeds(results)}", "bold")
     _print_table(console, ["MDP", *_headings(results)], rows, total=total)
     _say_rest(console, len(results.mdps) - MOST_ROWS, "more MDP")
@@ -83,12 +83,13 @@ def _print_field(console: Console, results: Results) -> None:
     else:
         leaders = agents[:MOST_COMPARED]
         rows = [
-            [mdp, *(_total(results.records[agent].get(mdp)) for agent in leaders)]
+            [mdp, *(_total(results.records[a].get(mdp), missing[a, mdp]) for a in leaders)]
             for mdp in results.mdps[:MOST_ENTRANTS]
         ]
         whose = f" of the first {len(leaders)} entrants" if len(agents) > len(leaders) else ""
         _say(console, f"Total reward{whose}, {_seeds(results)}", "bold")
-        _print_table(console, ["MDP", *leaders], rows)
+        share = (console.width - NAME_WIDTH) // len(leaders) - GAP
+        _print_table(console, ["MDP", *leaders], rows, heading_width=share)
         _say_rest(console, len(results.mdps) - MOST_ENTRANTS, "more MDP")
     console.print()
 
@@ -99,38 +100,40 @@ def _print_leaderboard(console: Console, results: Results) -> None:
         [
             str(standing.rank or NONE),
             standing.agent,
-            number(standing.total_reward),
+            _reward(standing.total_reward, standing.failed, missing[standing.agent]),
             wording.point(standing.mean),
             wording.interval(standing.mean),
             wording.point(standing.interquartile_mean),
-            _gaps(standing.failed, missing[standing.agent]),
         ]
         for standing in results.leaderboard[:MOST_ENTRANTS]
     ]
-    _say(console, "Leaderboard", "bold")
-    headings = ["#", "Entrant", "Total reward", "Score", "95% interval", "IQM", "Cells"]
+    _say(console, "Leaderboard, by mean score (IQM: interquartile mean)", "bold")
+    headings = ["#", "Entrant", "Total reward", "Score", "95% interval", "IQM"]
     _print_table(console, headings, rows, names=2)
     _say_rest(console, len(results.agents) - MOST_ENTRANTS, "more entrant")
+    for sentence in wording.verdict(results):
+        _say(console, sentence)
 
 
 def _headings(results: Results) -> Row:
-    return ["Total reward", "Episodes", "Score", *results.figure_names, "Cells"]
+    return ["Total reward", "Episodes", "Score", *results.figure_names]
 
 
 def _figures(results: Results, record: Record | None, missing: int) -> Row:
     if not record:
-        return [NONE] * (3 + len(results.figure_names)) + [_gaps(0, missing) or "not run"]
+        return [_total(record, missing)] + [NONE] * (2 + len(results.figure_names))
     own = (number(record.figure(name)) for name in results.figure_names)
-    common = [number(record.total), number(record.episodes), wording.score(record.score)]
-    return [*common, *own, _gaps(record.failed, missing)]
+    return [_total(record, missing), number(record.episodes), wording.score(record.score), *own]
 
 
-def _total(record: Record | None) -> str:
-    return (_gaps(record.failed, 0) or number(record.total)) if record else NONE
+def _total(record: Record | None, missing: int) -> str:
+    return _reward(record.total, record.failed, missing) if record else _reward(None, 0, missing)
 
 
-def _gaps(failed: int, missing: int) -> str:
-    return "\n".join(wording.gaps(failed, missing))
+def _reward(total: float | None, failed: int, missing: int) -> str:
+    """A total, with the cells that it lacks written beneath it."""
+    lines = [number(total), *wording.gaps(failed, missing)]
+    return "\n".join(line for line in lines if line != NONE) or NONE
 
 
 def _seeds(results: Results) -> str:
@@ -139,7 +142,12 @@ def _seeds(results: Results) -> str:
 
 
 def _print_table(
-    console: Console, headings: Row, rows: list[Row], names: int = 1, total: Row | None = None
+    console: Console,
+    headings: Row,
+    rows: list[Row],
+    names: int = 1,
+    total: Row | None = None,
+    heading_width: int = NAME_WIDTH,
 ) -> None:
     """The first `names` columns fold. The others never do: any that do not fit follow below."""
     headings = [_safe(console, heading) for heading in headings]
@@ -151,7 +159,7 @@ def _print_table(
     for place, heading in enumerate(headings):
         width = max(cell_len(line) for row in body for line in row[place].split("\n"))
         if width or place < names:  # an empty column is left out
-            widths[place] = max(width, min(cell_len(heading), NAME_WIDTH))
+            widths[place] = max(width, min(cell_len(heading), max(heading_width, 8)))
     least = {place: min(widths[place], NAME_WIDTH) for place in range(names)}
     room = console.width - sum(least.values()) - GAP * (names - 1)
     parts: list[dict[int, int]] = [{}]
@@ -160,10 +168,10 @@ def _print_table(
             parts.append({})
         parts[-1][place] = widths[place] + GAP
     for part in parts:
+        if part is not parts[0]:
+            console.print()
         spare = max(0, room - sum(part.values()))
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-        if total:
-            table.box = box.HORIZONTALS
+        table = Table(box=box.HORIZONTALS, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
         for place, width in least.items():
             extra = min(spare, widths[place] - width)
             spare -= extra

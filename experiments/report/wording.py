@@ -46,11 +46,11 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + more
 
 
-def number(value: float | None) -> str:
-    """Whole from 1,000 up, and to four significant figures below that."""
+def number(value: float | None, figures: int = 4) -> str:
+    """To so many significant figures, but keeping every digit before the point."""
     if value is None or math.isnan(value):
         return NONE
-    return f"{value:z,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:z.4g}"
+    return f"{value:z,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e15 else f"{value:z.{figures}g}"
 
 
 def score(value: float | None) -> str:
@@ -91,9 +91,41 @@ def faults(results: Results) -> list[Fault]:
     return [Fault(*key[:2], seeds_text(group), *key[2:]) for key, group in seeds.items()]
 
 
+def favoured(results: Results, first: str, second: str, chance: Estimate) -> str | None:
+    """The entrant that a probability of improvement shows to be better, if it shows either."""
+    runs = min(
+        sum(len(results.records[agent][mdp].cells) for mdp in results.common_mdps)
+        for agent in (first, second)
+    )
+    # A handful of runs can all fall one way by luck, and their interval is then a point.
+    if not chance.interval or runs < FEW_SEEDS:
+        return None
+    low, high = (round(bound, 9) for bound in chance.interval)
+    return first if low > 0.5 else second if high < 0.5 else None
+
+
+def verdict(results: Results) -> list[str]:
+    """Whether the leader really is better than the runner-up."""
+    leaders = [standing.agent for standing in results.leaderboard[:2] if standing.rank]
+    if len(leaders) < 2:
+        return []
+    first, second = leaders
+    chance = results.probability_of_improvement(first, second)
+    endings = {
+        first: "a clear lead",
+        second: f"run for run, {second} is better",
+        None: "more seeds are needed to tell them apart",
+    }
+    figure = f"{chance.value:z.2f} {interval(chance, 2)}".strip()
+    ending = endings[favoured(results, first, second, chance)]
+    return [f"A run of {first} beats one of {second} with probability {figure}: {ending}."]
+
+
 def scale_notes(results: Results) -> list[str]:
     """What a score means, for each kind of MDP that is here."""
-    measured, relative, bare = [], [], []
+    measured: list[str] = []
+    relative: list[str] = []
+    bare: list[str] = []
     for name, mdp in results.mdp_definitions.items():
         entrants = sum(name in by_mdp for by_mdp in results.records.values())
         if entrants:
@@ -107,7 +139,8 @@ def scale_notes(results: Results) -> list[str]:
             "entrants' runs that it beats. That gives their order, not the size of the gaps."
         )
     if bare:
-        notes.append(f"No score for {listed(bare)}: no yardstick, and no rival to compare with.")
+        rest = " The overall score covers the other MDPs." if measured or relative else ""
+        notes.append(f"No score for {listed(bare)}: no yardstick, and no rival entrant.{rest}")
     return notes
 
 
@@ -115,10 +148,11 @@ def cautions(results: Results) -> list[str]:
     """Whatever a reader must know before comparing the figures."""
     notes = list(_capped(results.relabelled))
     if results.failed:
+        ranking = ", and ranks below every entrant with a smaller share of failures"
         notes.append(
             f"{counted(len(results.failed), 'cell')} failed. A failed cell scores 0, or the lowest "
-            "score on its MDP if that is less. Its entrant has no official total, and ranks below "
-            "every entrant with a smaller share of failures."
+            "score on its MDP if that is less. Its entrant has no official total"
+            f"{ranking if len(results.agents) > 1 else ''}."
         )
     if results.missing:
         planned = len(results.missing) + len(results.cells)

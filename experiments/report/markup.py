@@ -1,0 +1,59 @@
+"""The pieces of HTML that the page's sections share. Every name passes through `escape`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from experiments.ranking import Record, seconds_per_step
+from experiments.report import wording
+from experiments.report.curves import GREY
+from experiments.report.svg import escape
+from experiments.report.wording import NONE, shortened
+from experiments.statistics import Estimate
+
+MOST_COMPARED = 10  # entrants side by side
+OPEN_ROWS = 25  # a longer table scrolls
+
+Colours = Mapping[str, str]  # by entrant, in the leaderboard's order
+
+
+def table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    kind: str = "",
+    open_rows: int = OPEN_ROWS,
+) -> str:
+    """Headings and cells are HTML already. A column with nothing in it is left out."""
+    kept = [i for i in range(len(headings)) if not i or any(row[i].strip(NONE) for row in rows)]
+    head = "".join(f"<th>{headings[i]}</th>" for i in kept)
+    body = "\n".join("<tr>" + "".join(f"<td>{row[i]}</td>" for i in kept) + "</tr>" for row in rows)
+    long = " long" if len(rows) > open_rows else ""
+    return (
+        f'<div class="table {kind}{long}"><table><thead><tr>{head}</tr></thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def paragraphs(texts: Iterable[str], kind: str = "note") -> str:
+    return "".join(f'<p class="{kind}">{escape(text)}</p>' for text in texts)
+
+
+def name_of(name: str, letters: int = 100) -> str:
+    return escape(shortened(name, letters))
+
+
+def legend(agent: str, colours: Colours, letters: int = 100) -> str:
+    dot = "" if colours[agent] == GREY else f'<i style="background:{colours[agent]}"></i>'
+    return dot + name_of(agent, letters)
+
+
+def estimate(estimate: Estimate | None) -> str:
+    bounds = wording.interval(estimate)
+    return wording.point(estimate) + (f" <small>{bounds}</small>" if bounds else "")
+
+
+def time_per_step(records: Iterable[Record]) -> str:
+    return wording.duration(seconds_per_step([c for record in records for c in record.finished]))
+
+
+def cell_count(stored: int, failed: int, missing: int) -> str:
+    gaps = "".join(f"<em>{gap}</em>" for gap in wording.gaps(failed, missing))
+    return f"{stored + missing:,}{gaps}"
