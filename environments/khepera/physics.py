@@ -11,7 +11,7 @@ WHEEL_BASE = 52.0
 TOP_SPEED = 16.0  # of a wheel, in a step
 SENSOR_RANGE = 50.0
 CLEAR = 0.2  # the way is clear while no reading is above this
-PENALTY = np.array([1, 1, 0.5, 0.5, 0.25, 0.25])  # for each reading, when it is not
+PENALTY = np.array([1, 1, 0.5, 0.5, 0.25, 0.25])  # of each reading, while the way is not clear
 # S1 to S6: ahead of the centre, to its left, and degrees to the left of straight ahead.
 SENSORS = np.array(
     [

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 
 from agents.som.learner import SomState
 from environments.khepera.arena import ARENAS
@@ -35,15 +34,10 @@ def draw_all(study: Study, steps: int, folder: Path) -> list[Path]:
         "map": _map(run.state, run.seed),
         "weights": _weights(run.state, run.seed),
     }
-    return [_save(figure, folder / f"som-{name}.png") for name, figure in figures.items()]
-
-
-def _save(figure: Figure, path: Path) -> Path:
-    figure.savefig(path, dpi=100)
-    with Image.open(path) as image:  # a palette makes the file a third of the size
-        small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-    small.save(path, optimize=True)
-    return path
+    files = [folder / f"som-{name}.png" for name in figures]
+    for figure, file in zip(figures.values(), files, strict=True):
+        figure.savefig(file, dpi=90)
+    return files
 
 
 def _paths(study: Study) -> Figure:

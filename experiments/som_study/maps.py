@@ -41,7 +41,7 @@ def measure_map(weights: Floats2, greedy: NDArray[np.intp], columns: int) -> Map
     border = adjacent & turning[one] & turning[other] & (greedy[one] != greedy[other])
     distance = np.linalg.norm(weights[one] - weights[other], axis=1)
     asymmetry = abs(lean[one] + lean[other]) / 2
-    active = weights[:, 4:] > CLEAR
+    left, right = weights[:, 4] > CLEAR, weights[:, 5] > CLEAR
     front, oblique, side = (_mean(((pair > 0) == turns_right)[turning]) for pair in excess.T)
     return MapMeasures(
         turns_away=_mean(((lean > 0) == turns_right)[turning]),
@@ -51,7 +51,7 @@ def measure_map(weights: Floats2, greedy: NDArray[np.intp], columns: int) -> Map
         asymmetry=_mean(asymmetry[adjacent]),
         front_correlation=float(np.corrcoef(weights[:, 0], weights[:, 1])[0, 1]),
         side_correlation=float(np.corrcoef(weights[:, 4], weights[:, 5])[0, 1]),
-        both_sides=_mean(active.all(axis=1)[active.any(axis=1)]),
+        both_sides=_mean((left & right)[left | right]),
         front_diagonal=front,
         oblique_diagonal=oblique,
         side_diagonal=side,
