@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from experiments.cells import Cell, CellOutput, Conditions
+from experiments.registry import AGENTS, COMMAND_PREFIX
 from experiments.supervisor import Supervisor
 from rlglue_bridge.link import notify
 
@@ -22,14 +23,16 @@ class Crew:
         self._dismissed = False
 
     @contextlib.contextmanager
-    def borrow(self) -> Iterator[Supervisor]:
+    def borrow(self, guest: str | None) -> Iterator[Supervisor]:
+        """A worker in which no entrant's code has run but that of `guest`, an agent's target."""
         with self._lock:
             if self._dismissed:
                 raise RuntimeError("the run has ended")
-            while self._idle and not _is_fit(self._idle[-1]):
+            while self._idle and not _is_fit(self._idle[-1], guest):
                 self._idle.pop().close()
             fresh = not self._idle
             worker = Supervisor(self._conditions, self._notify_once) if fresh else self._idle.pop()
+            worker.guest = guest
             self._busy.append(worker)
         try:
             yield worker
@@ -57,8 +60,14 @@ class Crew:
                 notify(text)
 
 
-def _is_fit(worker: Supervisor) -> bool:
-    return worker.process.poll() is None and time.monotonic() - worker.last_used < _STALE
+def _is_fit(worker: Supervisor, guest: str | None) -> bool:
+    is_alive = worker.process.poll() is None and time.monotonic() - worker.last_used < _STALE
+    return is_alive and worker.guest in (None, guest)
+
+
+def guest_in(target: str) -> str | None:
+    """The target, if loading this agent runs a user's code in the worker itself."""
+    return None if target in AGENTS or target.startswith(COMMAND_PREFIX) else target
 
 
 _crews: dict[str, Crew] = {}  # by run, since a cluster's machines may serve several
@@ -74,5 +83,6 @@ def dismiss_crew(run: str) -> None:
 
 
 def run_cell(run: str, cell: Cell, conditions: Conditions) -> CellOutput:
-    with crew_of(run, conditions).borrow() as worker:
+    guest = guest_in(cell.entrant.target) if conditions.transport == "direct" else None
+    with crew_of(run, conditions).borrow(guest) as worker:
         return worker.run_cell(cell)

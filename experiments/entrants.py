@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.cells import Entrant, Mdp
-from experiments.crew import Crew
+from experiments.crew import Crew, guest_in
 from experiments.naming import source_file
 from experiments.options import MAX_CELLS
 from experiments.registry import AGENTS, FAMILIES
@@ -84,7 +84,7 @@ def _suffix(entrant: Entrant, settings: dict[str, Any], sweep: Sweep) -> str:
 def _ask(crew: Crew, kind: str, about: str, role: str, **job: Any) -> Any:
     """None if a user's code crashes or hangs here: that will fail its own cells, and no others."""
     is_ours = about in AGENTS or about in FAMILIES
-    with crew.borrow() as worker:
+    with crew.borrow(guest_in(about) if role == "agent" else None) as worker:
         try:
             return worker.ask(kind, job, [] if is_ours else [role])
         except WorkerLost as lost:

@@ -60,7 +60,8 @@ class Rotation(Environment):
             return self._current.env_step(action)
         except CutOff:
             raise PolyglueError(
-                "the task truncated an episode, which the wire cannot signal; use `polyglue run`"
+                "the task truncated an episode, which the wire cannot signal; cut episodes off "
+                "with the experiment's --episode-limit, or use `polyglue run`"
             ) from None
 
     def env_cleanup(self) -> None:

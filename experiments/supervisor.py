@@ -52,6 +52,7 @@ class Supervisor:
         self._unread = b""
         self._children: dict[str, tuple[int, int]] = {}  # role: process id, port
         self._booted = False
+        self.guest: str | None = None  # the entrant whose code has run in the worker
         self.spent = 0  # steps of the cell in hand
         self.last_used = time.monotonic()
 

@@ -16,6 +16,7 @@ from rlglue_bridge.errors import PolyglueError, unknown
 
 _OUR_PACKAGES = ("agents", "environments", "experiments")
 _OUR_ROOT = Path(__file__).resolve().parents[1]
+_users_roots: set[str] = set()
 
 
 class NoSuchClass(PolyglueError):
@@ -66,6 +67,7 @@ def _import_module(name: str) -> ModuleType:
 def _importing_from(roots: list[Path]) -> Iterator[None]:
     """Put `roots` first while the user's code is imported, and last from then on."""
     paths = [str(root) for root in roots]
+    _forget_namesakes(paths)
     sys.path[:0] = paths
     try:
         with contextlib.ExitStack() as stack:
@@ -76,6 +78,17 @@ def _importing_from(roots: list[Path]) -> Iterator[None]:
         for path in paths:
             sys.path.remove(path)
         sys.path += [path for path in paths if path not in sys.path]
+
+
+def _forget_namesakes(paths: list[str]) -> None:
+    """An agent's `utils.py` must not be mistaken for the environment's, from another folder."""
+    for name in [name for name in sys.modules if "." not in name and name not in _OUR_PACKAGES]:
+        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        if str(file.parent.parent if file.stem == "__init__" else file.parent) in _users_roots:
+            spec = PathFinder.find_spec(name, paths)
+            if spec and spec.origin != str(file):
+                _unload(name)
+    _users_roots.update(paths)
 
 
 @contextlib.contextmanager
@@ -100,8 +113,6 @@ def _their_package_first(package: str, paths: list[str]) -> Iterator[None]:
             is_ours = str(getattr(module, "__file__", "")).startswith(our_folder)
             if child and (is_ours or not PathFinder.find_spec(child[0], [our_folder])):
                 sys.modules[name] = module
-        if package not in ours:
-            ours[package] = _import_ours(package)
         sys.modules.update(ours)
         sys.modules[package].__path__ = [our_folder, *their_folders]  # for their late imports
 
@@ -111,7 +122,11 @@ def _unload(package: str) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in names}
 
 
-def _import_ours(package: str) -> ModuleType:
-    spec = PathFinder.find_spec(package, [str(_OUR_ROOT)])
-    assert spec
-    return importlib.util.module_from_spec(spec)  # its __init__ holds only a docstring
+def _pin_our_packages() -> None:
+    """Settle which `agents` and `environments` are meant, whatever PYTHONPATH puts first."""
+    for package in _OUR_PACKAGES:
+        if package not in sys.modules and (spec := PathFinder.find_spec(package, [str(_OUR_ROOT)])):
+            sys.modules[package] = importlib.util.module_from_spec(spec)  # it has only a docstring
+
+
+_pin_our_packages()

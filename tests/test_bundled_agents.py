@@ -62,13 +62,9 @@ def test_it_goes_on_in_a_new_process_exactly_as_it_would_have(lab, name):
     process = lab.polyglue("agent", name, "--load", "saved agent.npz")
     wire = Wire(server.accept()[0])
     wire.receive()
-    twin = copy.copy(glue)
-    twin.agent, twin.environment = (
-        RemoteAgent(Link(wire.socket, "the agent")),
-        environment_for(name),
-    )
-    twin.agent.agent_init(twin.environment.env_init())
-    twin.environment.state = copy.deepcopy(glue.environment.state)
+    twin = copy.deepcopy(glue)
+    twin.agent = RemoteAgent(Link(wire.socket, "the agent"))
+    twin.agent.agent_init(twin.environment.task_spec)
     assert actions(twin) == actions(glue)
     twin.agent.link.stop()
     process.succeeds()
@@ -87,12 +83,8 @@ def test_it_gives_the_same_numbers_on_both_transports(lab, name):
 def test_frozen_it_learns_nothing_from_rewards(name):
     glue = trained(name)
     glue.agent.freeze()
-    twin = copy.copy(glue)
-    twin.agent, twin.environment = copy.copy(glue.agent), copy.copy(glue.environment)
-    for part in (twin.agent, twin.environment):
-        part.state = copy.deepcopy(part.state)
-    agent = twin.agent
-    twin.agent = adopt_agent(Misled(agent))
+    twin = copy.deepcopy(glue)
+    twin.agent = adopt_agent(Misled(twin.agent))
     for each in (glue, twin):
         each.RL_start()
     assert actions(twin, 2000) == actions(glue, 2000)

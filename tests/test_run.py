@@ -129,10 +129,26 @@ def test_a_users_own_agents_folder_shadows_nothing(lab, transport):
         "class Mine:\n def agent_start(self, *seen): return Action([ARM])\n"
         " agent_step = agent_start"
     )
+    lab.variables["PYTHONPATH"] = "." if transport == "direct" else ""
     agents = ("-a", "agents.mine:Mine", "-a", "agents/mine.py:Mine", "-a", "random", "-j", "1")
     run(lab, "polyathlon/proving5", *agents, "--steps", "500", "--transport", transport).succeeds()
     totals = [float(row["total_reward"]) for row in lab.rows()]
     assert totals[0] == totals[1] > 380 > 250 > totals[2]
+
+
+def test_modules_of_one_name_in_different_folders_stay_apart(lab):
+    sources = {
+        "task": "from utils import N\nclass It(Counter):\n def __init__(s): super().__init__(N+9)",
+        "ann": "from utils import N\nclass It(Steady):\n agent_step = lambda *_: Action([N])",
+    }
+    for folder, number in (("task", 2), ("ann", 1), ("bob", 0)):
+        (lab.folder / folder).mkdir()
+        (lab.folder / folder / "utils.py").write_text(f"N = {number}")
+        source = ENTRANTS.read_text() + sources.get(folder, sources["ann"])
+        (lab.folder / folder / "it.py").write_text(source)
+    agents = ("-a", "ann/it.py:It", "-a", "bob/it.py:It", "--transport", "direct", "-j", "1")
+    run(lab, "task/it.py:It", *agents, "--steps", "12").succeeds()
+    assert [row["total_reward"] for row in lab.rows()] == ["10.0", "0.0"]
 
 
 def test_resuming_runs_only_the_new_cells(lab):

@@ -119,6 +119,7 @@ def replay(
     from experiments.loading import make_agent, make_environment, prepare_agent
     from experiments.naming import find_mdps, single_entrant
     from experiments.replay import replay as film
+    from experiments.replay.catalogue import scene_for
     from rlglue_bridge.remote import RemoteAgent
 
     mdp, *others = find_mdps([what], steps)
@@ -126,13 +127,14 @@ def replay(
         raise PolyglueError(f"{what} has {len(others) + 1} MDPs, and a replay shows one")
     entrant = single_entrant(agent, settings, load, frozen)
     title = f"{entrant.label or entrant.target} on {mdp.name}"
+    environment = make_environment(mdp)
+    scene_for(environment, mdp.name)  # refuses what cannot be drawn, before a folder is made
     with contextlib.ExitStack() as stack:
         if entrant.target.startswith(COMMAND_PREFIX):
             player: Agent = RemoteAgent(stack.enter_context(agent_child(entrant, DEFAULT_TIMEOUT)))
         else:
             player = make_agent(entrant)
         prepare_agent(player, entrant)
-        environment = make_environment(mdp)
         out = out or store.new_folder(f"replay {title}") / "replay.gif"
         notify(f"learning for {mdp.steps:,} steps")
         print(film(player, environment, mdp.steps, seed or 0, mdp.name, out, title))

@@ -1,6 +1,7 @@
 """Kernels see an observation or action as one float64 vector: its ints, then its doubles."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -22,7 +23,11 @@ class Vector:
         self._ints = self.numbers[: space.int_count]
         self._doubles = self.numbers[space.int_count :]
         self._int_count, self._double_count = space.int_count, space.double_count
-        self._name, self._error = name, error
+        self._space, self._name, self._error = space, name, error
+
+    def __reduce__(self) -> Any:
+        """A copy needs its own views of its own buffer."""
+        return Vector, (self._space, self._name, self._error)
 
     def load(self, value: Value) -> Floats:
         ints, doubles = value.intArray, value.doubleArray
