@@ -20,7 +20,7 @@ Departures: ε rises for a while in a slump, and `som-double` charges a decision
 
 import math
 
-from agents.som.choice import epsilon_greedy
+from agents.choice import epsilon_greedy
 from agents.som.kohonen import KohonenMap, centre_on, pull, winner
 from agents.som.pending import Pending, add_reward, oldest_is_complete, pop, push, slot_of
 from agents.som.schedule import Schedule, value_at
@@ -147,7 +147,7 @@ def _decide(state: SomState, unit: int, action: Floats) -> None:
     epsilon = value_at(state.epsilon, state.steps)
     if state.slump.length:
         epsilon = max(epsilon, state.slump_epsilon)
-    choice = epsilon_greedy(state.rng, state.q[unit], 0.0 if state.frozen else epsilon)
+    choice = epsilon_greedy(state.q[unit], 0.0 if state.frozen else epsilon, state.rng)
     slot = 0
     if not state.frozen:
         if state.revisit_cost and state.poor:
