@@ -1,5 +1,4 @@
-"""Aggregates and intervals, after Agarwal et al. (2021), "Deep Reinforcement Learning at the Edge
-of the Statistical Precipice".
+"""Aggregates and intervals: the measures that the rliable library made usual in RL.
 
 A `Sample` has one row per MDP, holding a value per seed. Rows may differ in length, and each MDP
 counts equally all the same. An MDPs x seeds array is a sample.

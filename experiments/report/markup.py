@@ -26,9 +26,10 @@ def table(
     head = "".join(f"<th>{headings[i]}</th>" for i in kept)
     body = "\n".join("<tr>" + "".join(f"<td>{row[i]}</td>" for i in kept) + "</tr>" for row in rows)
     long = " long" if len(rows) > open_rows else ""
+    hint = paragraphs([f"{len(rows):,} rows: the table scrolls."] if long else [])
     return (
         f'<div class="table {kind}{long}"><table><thead><tr>{head}</tr></thead>'
-        f"<tbody>{body}</tbody></table></div>"
+        f"<tbody>{body}</tbody></table></div>{hint}"
     )
 
 

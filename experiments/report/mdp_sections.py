@@ -33,6 +33,8 @@ def overview(results: Results, colours: Colours) -> str:
     if len(results.mdps) < 2 or not results.cells:
         return ""
     agents, mdps = list(colours)[:MOST_COMPARED], results.mdps[:MOST_PLOTS]
+    if len(agents) == 1:
+        return _lone_overview(results, agents[0])
     rows = []
     for mdp in mdps:
         field = [by_mdp[mdp] for by_mdp in results.records.values() if mdp in by_mdp]
@@ -40,13 +42,20 @@ def overview(results: Results, colours: Colours) -> str:
         best = max(totals) if len(totals) > 1 else None
         records = (results.records[agent].get(mdp) for agent in agents)
         rows.append([name_of(mdp), *(_box(record, best) if record else NONE for record in records)])
-    note = "Total reward, averaged over seeds, with the score beneath it."
-    if len(colours) > 1:
-        note += " The highest total on each MDP is coloured."
+    note = "Total reward, averaged over seeds, with the score beneath it. The highest is coloured."
     if len(agents) < len(colours) or len(mdps) < len(results.mdps):
         note += f" These are the first {counted(len(agents), 'entrant')} and {len(mdps)} MDPs."
     headings = ["MDP", *(legend(agent, colours, 30) for agent in agents)]
     return table(headings, rows, "matrix") + paragraphs([note])
+
+
+def _lone_overview(results: Results, agent: str) -> str:
+    missing = Counter(key[1] for key in results.missing)
+    rows = [
+        [name_of(mdp), *_figures(record, results.figure_names, missing[mdp])]
+        for mdp, record in itertools.islice(results.records[agent].items(), MOST_PLOTS)
+    ]
+    return table(["MDP", *_headings(results.figure_names)], rows, "snug")
 
 
 def _box(record: Record, best: float | None) -> str:

@@ -57,7 +57,7 @@ class SvgAxes:
         last = max(path[0].max() for path in self._paths)
 
         def across(x: ArrayLike) -> Floats:
-            return np.interp(np.asarray(x, float), (0, last), (LEFT, WIDTH - RIGHT))
+            return np.asarray(np.interp(np.asarray(x, float), (0, last), (LEFT, WIDTH - RIGHT)))
 
         def up(y: ArrayLike) -> Floats:
             return np.interp(self._scaled(y), (low, high), (HEIGHT - BOTTOM, TOP))

@@ -132,7 +132,7 @@ def scale_notes(results: Results) -> list[str]:
             (measured if yardstick(mdp) else relative if entrants > 1 else bare).append(name)
     notes = []
     if measured:
-        notes.append("Score: 0 is the random policy's reward per step, and 1 the best known.")
+        notes.append("Scores are normalised: 0 is the random policy, and 1 the best policy known.")
     if relative:
         notes.append(
             f"No yardstick for {listed(relative)}: a run's score there is the share of the other "
