@@ -1,6 +1,7 @@
 """Compiles functions with numba, behind a disk cache that notices edits to what they import."""
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from rlglue_bridge.link import COMPILING, notify
 
@@ -39,13 +40,23 @@ def kernel(function: Any = None, /, *, variant: str = "", **options: Any) -> Any
     vars(copy)["is_kernel"] = True
     dispatcher = numba.njit(**{"error_model": "numpy", **options})(copy)
     with contextlib.suppress(RuntimeError):  # no writable cache folder: compile on each run
-        dispatcher.enable_caching()
+        dispatcher._cache = _SharedCache(copy)
     return dispatcher
 
 
 def entry_point(function: F, signature: Any) -> F:
     """The kernel's machine code for one signature. It skips dispatch, and so checks no types."""
     return cast(F, cast(Any, function).compile(signature))
+
+
+class _SharedCache(caching.FunctionCache):  # type: ignore[misc]
+    """Two processes that save different signatures at once could swap each other's files."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        lock = Path(self.cache_path, ".lock")
+        with contextlib.suppress(OSError), lock.open("a") as held:  # a full disk is no fault
+            fcntl.flock(held, fcntl.LOCK_EX)
+            super().save_overload(signature, compiled)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
