@@ -1,5 +1,6 @@
 """The `polyglue` command. Each command imports what it needs when called, to start quickly."""
 
+import io
 import signal
 import sys
 
@@ -28,6 +29,8 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):  # these clean up as Ctrl-C does
         if signal.getsignal(ending) is not signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be beyond the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_faults():
         try:
             code = app(sys.argv[1:] or ["--help"], "polyglue", standalone_mode=False)
