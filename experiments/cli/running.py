@@ -83,11 +83,11 @@ def report(
     from experiments.report import print_tables
     from experiments.results import load
 
-    results = load(*folders)
-    print_tables(results)
     page = out or folders[0] / ("comparison.html" if folders[1:] else "report.html")
     if page.exists() and page.suffix.lower() not in (".html", ".htm"):
         raise PolyglueError(f"{page} exists and is not a page; give --out a FILE.html")
+    results = load(*folders)
+    print_tables(results)
     page.parent.mkdir(parents=True, exist_ok=True)
     write_report(results, page)
 
