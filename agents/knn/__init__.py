@@ -1,0 +1,1 @@
+"""kNN-TD(λ), the PolyAgent, and the neighbour search and value table under them."""

@@ -1,0 +1,95 @@
+"""Guesses how far a search must reach to hold k points. A bad guess costs time, never accuracy.
+
+Near a wall of the box, or outside it, a ball holds fewer points and must be larger. So the guess
+is a volume inside the box, learned from recent queries, and each query turns it into a reach.
+A reach is a squared distance, less the query's squared distance to the box.
+"""
+
+import math
+
+import numpy as np
+
+from agents.knn.lanes import Singles
+from agents.knn.tree import Tree
+from rlglue_bridge.compiled import State, kernel
+
+_MARGIN = 2.2  # mean deviations; about one search in 25 then falls short and is repeated
+_PACE = 1 / 16  # of the running means
+_LEAST, _MOST = 1e-30, 1e36  # reaches, well inside float32
+
+
+class Reach(State):
+    usual: float  # the reach of a query in the middle of the box
+    log_volume: float  # running mean of what the k nearest points took up
+    deviation: float = 0.5  # running mean of its absolute error
+    slope: float = 1.0  # d log volume / d log reach, where it was last measured
+
+
+def new_reach(tree: Tree, share: float) -> Reach:
+    """For searches that return this share of the points, supposing them evenly spread."""
+    half = tree.inputs / 2
+    log_ball = half * math.log(math.pi) - math.lgamma(half + 1)
+    unit_reach = math.exp((math.log(share) - log_ball) / half)
+    usual = max(unit_reach * float((tree.high - tree.low).max()) ** 2, _LEAST)
+    log_volume = half * math.log(2 * math.pi * unit_reach / (tree.inputs + 2))
+    return Reach(usual=usual, log_volume=min(log_volume, 0.0))
+
+
+@kernel
+def _log_volume(guess: Reach, tree: Tree, query: Singles, reach: float) -> float:
+    """The share of the box within reach, up to a factor, as a product of one extent per axis.
+
+    Along an axis, the ball's mass is taken to fall linearly to zero at twice `spread`.
+    """
+    free_spread = math.sqrt(reach * math.pi / (2 * tree.inputs + 4))
+    volume, slope = 1.0, 0.0
+    for axis in range(len(query)):
+        low, high = np.float64(tree.low[axis]), np.float64(tree.high[axis])
+        below, above, width = query[axis] - low, high - query[axis], high - low
+        spread, power = free_spread, 0.5
+        if width == 0:
+            continue
+        outside = -min(below, above)
+        if outside > 0:
+            slant = math.sqrt(spread * spread + outside * outside)
+            spread, power = spread * spread / (slant + outside), 0.5 + 0.5 * outside / slant
+            below, above = width, 0.0
+        left, right = min(below, 2 * spread), min(above, 2 * spread)
+        thinning = (left * left + right * right) / (4 * spread)
+        extent = left + right - thinning
+        volume *= extent / width
+        slope += power * thinning / extent
+    guess.slope = max(slope, 0.5)
+    return math.log(max(volume, 1e-300))
+
+
+@kernel(inline="always")
+def _grown(guess: Reach, reach: float, log_factor: float) -> float:
+    return min(max(reach * math.exp(log_factor / guess.slope), _LEAST), _MOST)
+
+
+@kernel
+def first_reach(guess: Reach, tree: Tree, query: Singles) -> float:
+    """Newton's method on the volume, which is concave on logarithmic scales."""
+    wanted, reach = guess.log_volume + _MARGIN * guess.deviation, guess.usual
+    for _ in range(8):
+        short = wanted - _log_volume(guess, tree, query, reach)
+        reach = _grown(guess, reach, short)
+        if abs(short) < 0.7:
+            break
+    return reach
+
+
+@kernel
+def wider_reach(guess: Reach, reach: float, found: int, k: int, misses: int) -> float:
+    return _grown(guess, reach, misses * math.log((1.3 * k + 2) / (found + 0.5)))
+
+
+@kernel
+def learn_reach(guess: Reach, tree: Tree, query: Singles, reach: float) -> None:
+    """Note the reach that held just k points. One odd query moves the means only so far."""
+    error = _log_volume(guess, tree, query, max(reach, _LEAST)) - guess.log_volume
+    limit = 1 + 4 * guess.deviation
+    error = min(max(error, -limit), limit)
+    guess.log_volume += _PACE * error
+    guess.deviation += _PACE * (abs(error) - guess.deviation)
