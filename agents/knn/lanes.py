@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 Singles = Annotated[NDArray[np.float32], 1]
 Indices = Annotated[NDArray[np.uint32], 1]
+Masks = Annotated[NDArray[np.uint16], 1]
 
 LANES = 16
 _CACHE_LINE = 64  # bytes
@@ -121,22 +122,26 @@ def count_bits(builder: Any, mask: Any) -> Any:
 
 
 @_operation(types.int64)
-def append_bits(builder: Any, indices: Any, count: Any, mask: Any, first: Any) -> Any:
-    """Append `first + bit` for each bit of `mask`, without a branch, and return the new count.
+def append_bits(builder: Any, places: Any, count: Any, masks: Any, first: Any) -> Any:
+    """Append the place of each bit set in `masks[first : first + 4]`, and return the new count.
 
-    It may scribble on any of the LANES places from `count` on.
+    Bit j of mask i has the place 16 i + j. It may scribble on eight entries past the new count.
     """
     table = builder.module.globals.get("set_bits") or cgutils.global_constant(
         builder.module, "set_bits", cgutils.make_bytearray(_SET_BITS)
     )
     rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
     eight = ir.VectorType(_INT, 8)
-    for shift in map(_LONG, range(0, LANES, 8)):
-        byte = builder.and_(builder.lshr(mask, shift), _LONG(255))
+    word = builder.load(_at(builder, masks, first, _LONG), align=2)
+    start = _repeated(builder, builder.trunc(builder.mul(first, _LONG(LANES)), _INT), 8)
+    writes = []
+    for shift in range(0, 64, 8):
+        byte = builder.and_(builder.lshr(word, _LONG(shift)), _LONG(255))
         bits = builder.zext(builder.load(builder.gep(rows, [byte]), align=1), eight)
-        start = _repeated(builder, builder.trunc(builder.add(first, shift), _INT), 8)
-        builder.store(builder.add(bits, start), _at(builder, indices, count, eight), align=4)
+        writes.append((builder.add(bits, builder.add(start, eight([shift] * 8))), count))
         count = builder.add(count, builder.ctpop(byte))
+    for numbers, offset in writes:  # last, because a load may have to wait for a store before it
+        builder.store(numbers, _at(builder, places, offset, eight), align=4)
     return count
 
 

@@ -86,9 +86,9 @@ def wider_reach(guess: Reach, reach: float, found: int, k: int, misses: int) -> 
 
 
 @kernel
-def learn_reach(guess: Reach, tree: Tree, query: Singles, reach: float) -> None:
-    """Note the reach that held just k points. One odd query moves the means only so far."""
-    error = _log_volume(guess, tree, query, max(reach, _LEAST)) - guess.log_volume
+def learn_reach(guess: Reach, first: float, needed: float) -> None:
+    """Compare the first reach with the one that held just k points. One odd query counts little."""
+    error = _MARGIN * guess.deviation + guess.slope * math.log(max(needed, _LEAST) / first)
     limit = 1 + 4 * guess.deviation
     error = min(max(error, -limit), limit)
     guess.log_volume += _PACE * error

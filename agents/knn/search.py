@@ -12,11 +12,14 @@ Inside the box that is the squared distance itself. Far outside, it keeps the di
 points apart. It grows with |x - c| even after rounding, so no box hides a nearer point.
 """
 
+from typing import Any
+
 import numpy as np
 
 from agents.knn.lanes import (
     LANES,
     Indices,
+    Masks,
     Singles,
     aligned_zeros,
     append_bits,
@@ -55,12 +58,13 @@ class Search(State):
     listed: Indices  # the nodes or leaves within reach, on one level
     next_listed: Indices
     scanned: Singles  # the excess of each point in a batch of leaves
-    hits: Indices  # places in `scanned`
+    masks: Masks  # which lanes are within reach
+    hits: Indices  # the places of their set bits
 
 
 def new_search(tree: Tree, k: int) -> Search:
     """`k` must not exceed the number of points."""
-    leaves = len(tree.leaves) // (tree.inputs * LANES)
+    leaves = len(tree.heads) // (tree.head_inputs * LANES)
     room = 2 * k + (_BATCH + 1) * LANES
     return Search(
         tree=tree,
@@ -74,7 +78,8 @@ def new_search(tree: Tree, k: int) -> Search:
         listed=np.zeros(leaves + LANES + _AHEAD, np.uint32),
         next_listed=np.zeros(leaves + LANES + _AHEAD, np.uint32),
         scanned=aligned_zeros(_BATCH * LANES, np.float32),
-        hits=aligned_zeros((_BATCH + 1) * LANES, np.uint32),
+        masks=np.zeros(max(room, leaves) // LANES + _BATCH, np.uint16),
+        hits=np.zeros(max(room, leaves) + LANES, np.uint32),
     )
 
 
@@ -83,13 +88,13 @@ def find_neighbours(search: Search, query: Floats) -> None:
     if not _aim(search, query):
         return
     tree, guess, k = search.tree, search.guess, search.k
-    reach = first_reach(guess, tree, search.query)
+    reach = first = first_reach(guess, tree, search.query)
     count, misses = _collect(search, reach), np.int64(0)
     while count < k:
         misses += 1
         reach = wider_reach(guess, reach, count, k, misses)
         count = _collect(search, reach)
-    learn_reach(guess, tree, search.query, _keep_nearest(search, count, reach))
+    learn_reach(guess, first, _keep_nearest(search, count, reach))
 
 
 @kernel
@@ -109,50 +114,83 @@ def _aim(search: Search, query: Floats) -> bool:
 @kernel
 def _collect(search: Search, reach: float) -> int:
     """Put the points within reach in `found`, or at least the k nearest, and count them."""
-    tree, nearest, mirrored = search.tree, search.nearest, search.mirrored
-    inputs = len(nearest)
     listed, children = search.listed, search.next_listed
-    listed[0], length = 0, 1
-    for start in tree.level_starts:
-        count = 0
-        for node in listed[:length]:
-            at = (start + node) * inputs * 2 * LANES
-            excess = repeat(0.0)
-            for axis in range(inputs):
-                c = repeat(nearest[axis])
-                x = clamp(c, load(tree.boxes, at), load(tree.boxes, at + LANES))
-                excess = excess + (x - c) * (x - repeat(mirrored[axis]))
-                at += 2 * LANES
-            count = append_bits(children, count, at_most(excess, reach), node * LANES)
-        listed, children, length = children, listed, count
+    listed[0], length = 0, np.int64(1)
+    for start in search.tree.level_starts:
+        length = _open_nodes(search, start, listed, length, reach, children)
+        listed, children = children, listed
     count = np.int64(0)
     for first in range(0, length, _BATCH):
         if count > 2 * search.k:
             reach, count = _keep_nearest(search, count, reach), search.k
-        count = _scan(search, listed[first:], min(_BATCH, length - first), reach, count)
+        count = _scan_leaves(search, listed[first:], min(_BATCH, length - first), reach, count)
     return count
 
 
-@kernel
-def _scan(search: Search, leaves: Indices, length: int, reach: float, count: int) -> int:
-    """Add the points within reach in `leaves[:length]` to the `count` that are in `found`."""
-    points, nearest, mirrored = search.tree.leaves, search.nearest, search.mirrored
-    inputs, hits = len(nearest), 0
+@kernel(inline="always")
+def _term(search: Search, x: Any, axis: int) -> Any:
+    """One axis's part in the excess of 16 places."""
+    at = np.uint64(axis)
+    return (x - repeat(search.nearest[at])) * (x - repeat(search.mirrored[at]))
+
+
+@kernel(inline="always")
+def _open_nodes(
+    search: Search, start: int, nodes: Indices, length: int, reach: float, children: Indices
+) -> int:
+    """List the children of `nodes[:length]` that are within reach, and count them."""
+    boxes, inputs = search.tree.boxes, len(search.nearest)
     for place in range(length):
-        at, soon = leaves[place] * inputs * LANES, leaves[place + _AHEAD] * inputs * LANES
+        at = (start + nodes[place]) * inputs * 2 * LANES
         excess = repeat(0.0)
         for axis in range(inputs):
-            prefetch(points, soon + axis * LANES)
-            x = load(points, at + axis * LANES)
-            excess = excess + (x - repeat(nearest[axis])) * (x - repeat(mirrored[axis]))
-        store(search.scanned, place * LANES, excess)
-        hits = append_bits(search.hits, hits, at_most(excess, reach), place * LANES)
-    found, excesses = search.found[count:], search.excess[count:]
-    for place in range(hits):
+            x = clamp(repeat(search.nearest[axis]), load(boxes, at), load(boxes, at + LANES))
+            excess = excess + _term(search, x, axis)
+            at += 2 * LANES
+        search.masks[place] = at_most(excess, reach)
+    count = _list_hits(search, length)
+    for place in range(count):
         hit = search.hits[place]
-        found[place] = leaves[hit // LANES] * LANES + hit % LANES
-        excesses[place] = search.scanned[hit]
+        children[place] = nodes[np.uint32(hit // LANES)] * LANES + hit % LANES
+    return count
+
+
+@kernel(inline="always")
+def _scan_leaves(search: Search, leaves: Indices, length: int, reach: float, count: int) -> int:
+    """Add the points within reach in `leaves[:length]` to the `count` that are in `found`."""
+    tree, scanned, masks = search.tree, search.scanned, search.masks
+    head, tail = tree.head_inputs, tree.inputs - tree.head_inputs
+    for place in range(length):
+        at, soon = leaves[place] * head * LANES, leaves[place + _AHEAD] * head * LANES
+        excess = repeat(0.0)
+        for axis in range(head):
+            prefetch(tree.heads, soon + axis * LANES)
+            excess = excess + _term(search, load(tree.heads, at + axis * LANES), axis)
+        store(scanned, place * LANES, excess)
+        masks[place] = at_most(excess, reach)
+    for place in range(length if tail else 0):
+        if masks[place]:
+            at, excess = leaves[place] * tail * LANES, load(scanned, place * LANES)
+            for axis in range(tail):
+                excess = excess + _term(search, load(tree.tails, at + axis * LANES), head + axis)
+            store(scanned, place * LANES, excess)
+            masks[place] = at_most(excess, reach)
+    hits = _list_hits(search, length)
+    for place in range(hits):
+        hit, to = search.hits[place], np.uint64(count + place)
+        search.found[to] = leaves[np.uint32(hit // LANES)] * LANES + hit % LANES
+        search.excess[to] = scanned[hit]
     return count + hits
+
+
+@kernel
+def _list_hits(search: Search, length: int) -> int:
+    for place in range(3):
+        search.masks[length + place] = 0
+    count = 0
+    for first in range(0, length, 4):
+        count = append_bits(search.hits, count, search.masks, first)
+    return count
 
 
 @kernel
@@ -160,26 +198,26 @@ def _keep_nearest(search: Search, count: int, reach: float) -> float:
     """Cut `found` down to its k nearest points, in order, and return the reach that holds them."""
     found, excess, k = search.found, search.excess, search.k
     store(excess, count, repeat(np.inf))
+    groups = (count + LANES - 1) // LANES
     # Bisect until `high` holds exactly k points, or only ties lie between `low` and `high`.
-    low, high = np.float32(-1e-6 * reach), np.float32(reach)
-    within_low, within_high = 0, count
-    while within_high > k:
+    low, high, held = np.float32(-1e-6 * reach), np.float32(reach), count
+    while held > k:
         middle = np.float32(0.5) * (low + high)
         if not low < middle < high:
             break
         within = 0
-        for at in range(0, count, LANES):
-            within += count_bits(at_most(load(excess, at), middle))
-        enough = within >= k
-        high, within_high = (middle, within) if enough else (high, within_high)
-        low, within_low = (low, within_low) if enough else (middle, within)
-    kept, ties, farthest = 0, k - within_low, np.float32(0)
-    for place in range(count):
-        value = excess[place]
-        tie = (value > low) & (value <= high) & (ties > 0)
-        found[kept], excess[kept] = found[place], value
-        kept += (value <= low) | tie
-        ties -= tie
-    for place in range(k):
+        for group in range(groups):
+            within += count_bits(at_most(load(excess, group * LANES), middle))
+        low, high, held = (low, middle, within) if within >= k else (middle, high, held)
+    while held > k:  # strike out the last of the ties
+        count -= 1
+        if excess[count] == high:
+            excess[count], held = np.inf, held - 1
+    for group in range(groups):
+        search.masks[group] = at_most(load(excess, group * LANES), high)
+    farthest = np.float32(0)
+    for place in range(_list_hits(search, groups)):
+        hit = search.hits[place]
+        found[place], excess[place] = found[hit], excess[hit]
         farthest = max(farthest, excess[place])
     return float(farthest)

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from agents.knn.lanes import LANES, Singles, aligned_zeros
 from rlglue_bridge.compiled import Ints, State
 
+_MANY_INPUTS = 20
+
 
 class Tree(State):
     """Points are numbered in tree order, so that neighbours in space are often so in memory.
@@ -14,7 +16,9 @@ class Tree(State):
     """
 
     inputs: int
-    leaves: Singles  # (leaves, inputs, LANES), flat
+    heads: Singles  # (leaves, the first inputs, LANES), flat
+    tails: Singles  # (leaves, the other inputs, LANES), flat
+    head_inputs: int
     boxes: Singles  # (nodes, inputs, low and high, LANES), flat
     level_starts: Ints  # each level's first node, from the root down
     low: Singles  # the box around all the points
@@ -28,13 +32,16 @@ def build_tree(coordinates: NDArray[np.float32]) -> Tree:
     while len(counts) == 1 or counts[-1] > 1:
         counts.append(_groups(counts[-1]))
     starts = np.cumsum([0, *counts[:0:-1]], dtype=np.int64)
-    leaves = aligned_zeros(counts[0] * inputs * LANES, np.float32)
+    # With many inputs, two thirds of them rule out most leaves, and the rest need no fetching.
+    head = inputs if inputs < _MANY_INPUTS else 2 * inputs // 3
+    heads, tails = (aligned_zeros(counts[0] * n * LANES, np.float32) for n in (head, inputs - head))
+    planes = _planes(heads, tails, head)
     boxes = aligned_zeros(starts[-1] * inputs * 2 * LANES, np.float32)
     nodes = boxes.reshape(-1, inputs, 2, LANES)
     order = _tree_order(coordinates)
     for axis in range(inputs):
         column = coordinates[axis].take(order)
-        _fill_lanes(leaves.reshape(-1, inputs, LANES)[:, axis], column)
+        _fill_lanes(planes[axis], column)
         for side, extreme in enumerate((np.minimum, np.maximum)):
             bounds = column
             for start, stop in zip(starts[-2::-1], starts[:0:-1], strict=True):
@@ -42,7 +49,9 @@ def build_tree(coordinates: NDArray[np.float32]) -> Tree:
                 _fill_lanes(nodes[start:stop, axis, side], bounds)
     return Tree(
         inputs=inputs,
-        leaves=leaves,
+        heads=heads,
+        tails=tails,
+        head_inputs=head,
         boxes=boxes,
         level_starts=starts[:-1],
         low=coordinates.min(axis=1),
@@ -52,8 +61,16 @@ def build_tree(coordinates: NDArray[np.float32]) -> Tree:
 
 def points_of(tree: Tree) -> NDArray[np.float32]:
     """The points in the tree's numbering, with the shape (points, inputs)."""
-    points = tree.leaves.reshape(-1, tree.inputs, LANES).swapaxes(1, 2).reshape(-1, tree.inputs)
+    planes = _planes(tree.heads, tree.tails, tree.head_inputs)
+    points = np.stack(planes, axis=-1).reshape(-1, tree.inputs)
     return points[: np.isfinite(points[:, 0]).sum()]
+
+
+def _planes(heads: Singles, tails: Singles, head_inputs: int) -> list[NDArray[np.float32]]:
+    """For each input, a view of its coordinates with the shape (leaves, LANES)."""
+    leaves = len(heads) // (head_inputs * LANES)
+    parts = (part.reshape(leaves, -1, LANES) for part in (heads, tails))
+    return [plane for part in parts for plane in part.swapaxes(0, 1)]
 
 
 def _groups(count: int) -> int:
