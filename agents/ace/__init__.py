@@ -1,0 +1,5 @@
+"""`ace`: a general online learner for discrete actions. `agents.ace.agent` gives the method."""
+
+from agents.ace.agent import Ace, AceSettings
+
+__all__ = ["Ace", "AceSettings"]
