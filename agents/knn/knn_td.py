@@ -20,11 +20,14 @@ class KnnTdSettings(KnnSettings):
     gamma: float | None = setting(
         None, "discount γ; auto is the task's, or 0.99 if it is continuing and undiscounted", 0, 1
     )
-    trace_decay: float = setting(0.9, "λ", 0, 1)
+    trace_decay: float = setting(0.6, "λ", 0, 1)
     epsilon: float = setting(0.05, "the chance of a random action, at first", 0, 1)
     epsilon_decay: float = setting(0.999, "multiplies ε after each episode", 0, 1)
     initial_value: float | None = setting(
-        None, "every Q, at first; auto is the largest reward, or 0 if none is declared", -1e12, 1e12
+        None,
+        "every Q, at first; auto is the largest reward, at least 0, or 1 if unknown",
+        -1e12,
+        1e12,
     )
 
 
@@ -55,7 +58,7 @@ class KnnTd(KnnAgent[KnnTdSettings]):
         value = settings.initial_value
         if value is None:
             best = spec.rewards.limits[1]
-            value = best if 0 < best < 1e12 else 0.0
+            value = max(best, 0.0) if best < 1e12 else 1.0  # optimism makes it try each action
         return Plan(
             layout=layout,
             k=k,
