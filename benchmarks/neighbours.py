@@ -64,7 +64,7 @@ def _queries(kind: str, inputs: int, rng: np.random.Generator) -> Floats2:
     if kind == "constant":
         queries[:, 2:] = -1
     if kind.startswith("proving"):
-        environment = Polyathlon(Polyathlon.settings_type.parse({"mdp": kind}), seed=0)  # type: ignore[arg-type]
+        environment = Polyathlon(Polyathlon.settings_type.parse({"mdp": kind}), seed=0)
         environment.env_init()
         environment.env_start()
         for query, choice in zip(queries, rng.integers(6, size=_QUERIES), strict=True):

@@ -24,7 +24,7 @@ _PLAIN, _TUNED = "SciPy, dense traces", "SciPy, dense traces in BLAS"
 
 
 def _ours(settings: PolySettings, mdp: str, steps: int = _STEPS) -> float:
-    environment = Polyathlon(Polyathlon.settings_type.parse({"mdp": mdp}))  # type: ignore[arg-type]
+    environment = Polyathlon(Polyathlon.settings_type.parse({"mdp": mdp}))
     run = functools.partial(prove, PolyAgent(settings), environment, steps, 0, f"polyathlon/{mdp}")
     return seconds(run) / steps * 1e6
 

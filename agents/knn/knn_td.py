@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.knn.learner import KnnAgent, KnnSettings, Plan, count_points, end, start, step
+from agents.spaces import discrete_actions
 from rlglue_bridge.compiled import AgentKernels
 from rlglue_bridge.settings import setting
 from rlglue_bridge.taskspec import Space, TaskSpec
 
 _MOST_POINTS = 100_000  # unless more are asked for
+_MOST_NUMBERS = 10_000_000  # coordinates and values together
 _ALPHA_PER_NEIGHBOUR = 0.3
 _ENDLESS_GAMMA = 0.99  # undiscounted values grow without limit if no episode ends
 
@@ -48,7 +50,8 @@ class KnnTd(KnnAgent[KnnTdSettings]):
         elif shape := _point_per_state(spec.observations):
             layout, k = shape, 1
         else:
-            layout = min(64 * 3**inputs, _MOST_POINTS)
+            width = inputs + len(discrete_actions(spec))
+            layout = min(64 * 3**inputs, _MOST_POINTS, _MOST_NUMBERS // width)
         k = settings.k or min(k, max(count_points(layout) // 4, 1))
         gamma = settings.gamma
         if gamma is None:

@@ -13,13 +13,13 @@ from agents.knn.lanes import Singles
 from agents.knn.tree import Tree
 from rlglue_bridge.compiled import State, kernel
 
-_MARGIN = 2.2  # mean deviations; about one search in 25 then falls short and is repeated
+_MARGIN = 2.2  # mean deviations; a few searches in 100 then fall short and are repeated
 _PACE = 1 / 16  # of the running means
 _LEAST, _MOST = 1e-30, 1e36  # reaches, well inside float32
 
 
 class Reach(State):
-    usual: float  # the reach of a query in the middle of the box
+    latest: float  # the previous query's first reach
     log_volume: float  # running mean of what the k nearest points took up
     deviation: float = 0.5  # running mean of its absolute error
     slope: float = 1.0  # d log volume / d log reach, where it was last measured
@@ -30,9 +30,9 @@ def new_reach(tree: Tree, share: float) -> Reach:
     half = tree.inputs / 2
     log_ball = half * math.log(math.pi) - math.lgamma(half + 1)
     unit_reach = math.exp((math.log(share) - log_ball) / half)
-    usual = max(unit_reach * float((tree.high - tree.low).max()) ** 2, _LEAST)
+    reach = max(unit_reach * float((tree.high - tree.low).max()) ** 2, _LEAST)
     log_volume = half * math.log(2 * math.pi * unit_reach / (tree.inputs + 2))
-    return Reach(usual=usual, log_volume=min(log_volume, 0.0))
+    return Reach(latest=reach, log_volume=min(log_volume, 0.0))
 
 
 @kernel
@@ -71,12 +71,13 @@ def _grown(guess: Reach, reach: float, log_factor: float) -> float:
 @kernel
 def first_reach(guess: Reach, tree: Tree, query: Singles) -> float:
     """Newton's method on the volume, which is concave on logarithmic scales."""
-    wanted, reach = guess.log_volume + _MARGIN * guess.deviation, guess.usual
+    wanted, reach = guess.log_volume + _MARGIN * guess.deviation, guess.latest
     for _ in range(8):
         short = wanted - _log_volume(guess, tree, query, reach)
         reach = _grown(guess, reach, short)
         if abs(short) < 0.7:
             break
+    guess.latest = reach
     return reach
 
 
@@ -86,9 +87,9 @@ def wider_reach(guess: Reach, reach: float, found: int, k: int, misses: int) -> 
 
 
 @kernel
-def learn_reach(guess: Reach, first: float, needed: float) -> None:
+def learn_reach(guess: Reach, needed: float) -> None:
     """Compare the first reach with the one that held just k points. One odd query counts little."""
-    error = _MARGIN * guess.deviation + guess.slope * math.log(max(needed, _LEAST) / first)
+    error = _MARGIN * guess.deviation + guess.slope * math.log(max(needed, _LEAST) / guess.latest)
     limit = 1 + 4 * guess.deviation
     error = min(max(error, -limit), limit)
     guess.log_volume += _PACE * error

@@ -88,13 +88,13 @@ def find_neighbours(search: Search, query: Floats) -> None:
     if not _aim(search, query):
         return
     tree, guess, k = search.tree, search.guess, search.k
-    reach = first = first_reach(guess, tree, search.query)
-    count, misses = _collect(search, reach), np.int64(0)
+    reach = first_reach(guess, tree, search.query)
+    count, misses = _collect(search, reach), 0
     while count < k:
         misses += 1
         reach = wider_reach(guess, reach, count, k, misses)
         count = _collect(search, reach)
-    learn_reach(guess, first, _keep_nearest(search, count, reach))
+    learn_reach(guess, _keep_nearest(search, count, reach))
 
 
 @kernel
@@ -115,11 +115,11 @@ def _aim(search: Search, query: Floats) -> bool:
 def _collect(search: Search, reach: float) -> int:
     """Put the points within reach in `found`, or at least the k nearest, and count them."""
     listed, children = search.listed, search.next_listed
-    listed[0], length = 0, np.int64(1)
+    listed[0], length = 0, 1
     for start in search.tree.level_starts:
         length = _open_nodes(search, start, listed, length, reach, children)
         listed, children = children, listed
-    count = np.int64(0)
+    count = 0
     for first in range(0, length, _BATCH):
         if count > 2 * search.k:
             reach, count = _keep_nearest(search, count, reach), search.k
