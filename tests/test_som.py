@@ -1,6 +1,7 @@
 """The Kohonen-map agents: updates worked by hand, other kinds of task, and the study."""
 
 import csv
+import itertools
 import math
 
 import numpy as np
@@ -11,12 +12,12 @@ from hypothesis import strategies as st
 from agents.som import DoubleSom, NeighbourhoodSom, Som
 from agents.som.kohonen import kohonen_map, pull, winner
 from agents.som.schedule import schedule
-from agents.som.slump import Slump, note_reward
 from agents.uniform import RandomAgent
 from environments.polyathlon import Polyathlon
 from experiments.protocol import prove
 from experiments.som_study import runs
 from experiments.som_study.__main__ import main
+from experiments.som_study.ceiling import climb
 from experiments.som_study.maps import FORWARD, LEFT, RIGHT, measure_map
 from experiments.som_study.tables import verdict
 from experiments.som_study.tracing import COLLISIONS, DISTANCE, REWARD, X
@@ -34,6 +35,7 @@ STILL = {
     "learning_rate": (0.5, 0.5),
     "map_rate": (0, 0),
     "map_width": (1, 1),
+    "context_rate": 0,
 }
 
 
@@ -132,6 +134,38 @@ def test_a_decision_that_leads_back_to_a_poor_input_is_charged():
     assert agent.state.pending.returns[:2] == pytest.approx([-3 * math.sqrt(0.5), 0])
 
 
+def test_a_decision_that_has_seen_only_poor_rewards_is_not_charged():
+    agent = still_double(revisit_cost=3, discount=1)
+    agent.agent_start(at(0, ignored=1))
+    agent.agent_step(1.0, at(0))
+    agent.agent_step(-1.0, at(0))
+    assert agent.state.pending.returns[:2].tolist() == [-1, 0]
+
+
+def test_the_context_takes_its_share_of_the_error_and_q_learns_the_rest():
+    agent = still(Som, context_rate=0.5, discount=0)
+    agent.state.q[0] = 0, 1
+    agent.agent_start(at(0))
+    agent.agent_step(3.0, at(1))
+    agent.agent_end(9.0)
+    # Action 0 followed action 1: C = 0.25 (9 − 1), and Q goes halfway from 1 to 9 − 2.
+    assert agent.state.context.tolist() == [[0, 0], [2, 0]]
+    assert agent.state.q.tolist() == [[0, 2], [1, 0], [4, 0]]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize(("ignored_steps", "expected"), [(0, 1), (3, 1), (4, 0)])
+def test_the_last_choice_bears_on_the_next_for_h_steps(frozen, ignored_steps, expected):
+    agent = still(Som, context_rate=0.5, learning_rate=(0, 0))
+    agent.state.context[0, 1] = 2
+    agent.freeze(frozen)
+    for _ in range(2):  # a new episode has no last choice
+        assert agent.agent_start(at(0)).intArray[0] == 0
+    for _ in range(ignored_steps):
+        agent.agent_step(0.0, at(0, ignored=1))
+    assert agent.agent_step(0.0, at(0)).intArray[0] == expected
+
+
 def test_a_map_update_by_hand():
     weights = np.array([[[0.0, 0.0], [0.0, 1.0]], [[1.0, 0.0], [1.0, 1.0]]])
     som = kohonen_map(weights, schedule((0.5, 0.5), 1), schedule((1, 1), 1))
@@ -181,18 +215,6 @@ def test_exploration_follows_its_schedule():
         assert others[part].mean() == pytest.approx(expected[part].mean(), abs=0.03)
 
 
-def test_a_slump_starts_when_rewards_drop_and_is_broken_off_for_a_fresh_trial():
-    slump = Slump(window=10, depth=0.5)
-
-    def lengths(rewards):
-        return [note_reward(slump, reward) or slump.length for reward in rewards]
-
-    assert not any(lengths([0.0, 2.0] * 1000))
-    low = lengths([0.0] * 150)
-    assert low[10] > 0 and max(low) == 100 and low[low.index(100) + 1] == 0
-    assert lengths([2.0] * 10)[-1] == 0
-
-
 def test_the_double_map_finds_actions_between_its_starting_ones():
     """One-step episodes, with an unbounded int as the input."""
     agent = make(DoubleSom, Space(ints=(Range(),)), ONE_MOTOR)
@@ -225,6 +247,7 @@ def test_wild_inputs_leave_the_map_finite_and_actions_in_range(cls):
         (DoubleSom, FLAGGED, Space(doubles=(Range(),)), {}, "bounds on the actions"),
         (Som, Space(ints=(Range(0, 1),)), TWO_ACTIONS, {}, "beside the flag"),
         (DoubleSom, FLAGGED, ONE_MOTOR, {"input_map": "256,256", "action_map": "99,99"}, "smaller"),
+        (DoubleSom, FLAGGED, ONE_MOTOR, {"action_map": "99,99"}, "context_rate=0"),
     ],
 )
 def test_unsuitable_tasks_are_refused(cls, observations, actions, settings, message):
@@ -251,7 +274,7 @@ def test_it_beats_the_baselines_and_keeps_moving(learner, arena):
     assert min(run.whole.reward for run in ours) > max(run.whole.reward for run in random) + 0.5
     for rule in rules:
         assert sum(run.last.reward for run in ours) > sum(run.last.reward for run in rule)
-    assert all(run.last.distance > 7 and run.last.stalled < 0.5 for run in ours)
+    assert all(run.last.distance > 8 and run.last.stalled < 0.25 for run in ours)
 
 
 def test_shuttling_on_the_spot_counts_as_stalled():
@@ -269,6 +292,15 @@ def test_map_measures_by_hand():
     assert measures.turns_away == measures.front_diagonal == pytest.approx(2 / 3)
     assert (measures.forward, measures.both_sides) == (0.25, 0.5)
     assert measures.border_asymmetry == pytest.approx((0.5 - 0.2) / 2)  # units 0 and 1 alone
+
+
+def test_the_search_for_the_ceiling_swaps_driving_at_walls_for_a_turn():
+    khepera, agent = runs.Khepera(), NeighbourhoodSom()
+    prove(agent, khepera, 2)
+    agent.state.inputs.weights[:] = 0  # so unit 0 always wins
+    agent.state.q[:, FORWARD] = 1
+    climbed = climb(agent.state, khepera, 2000, itertools.count())
+    assert climbed.trained.q[0].argmax() != FORWARD == agent.state.q[0].argmax()
 
 
 def test_verdicts():

@@ -15,7 +15,12 @@ A step whose action will be ignored is no decision, and its observation stays ou
 Source: lecture 20 of the University of Edinburgh's reinforcement learning course, 2007, which
 describes Smith (2002), Neural Networks 15:1107-1124. The schedules, the shape of N and the handling
 of episodes are ours; docs/som.md lists each inference.
-Departures: ε rises for a while in a slump, and `som-double` charges a decision for revisits.
+
+Departures, both ours:
+- A decision made within h steps of choosing p values action a at Q(i, a) + C(p, a). Before step 2,
+  C(p, a) += β α (R − Q(i, a) − C(p, a)), and steps 2 and 3 then use R − C(p, a) for R. All units
+  share C, so it soon learns such things as not to undo the last action.
+- `som-double` charges a decision whose relief does not last: see `_charge_revisits`.
 """
 
 import math
@@ -24,11 +29,11 @@ from agents.choice import epsilon_greedy
 from agents.som.kohonen import KohonenMap, centre_on, pull, winner
 from agents.som.pending import Pending, add_reward, oldest_is_complete, pop, push, slot_of
 from agents.som.schedule import Schedule, value_at
-from agents.som.slump import Slump, note_reward
+from agents.som.usual import Usual, note_reward
 from agents.spaces import InputScaler, scale_inputs, write_action
 from rlglue_bridge.compiled import AgentState, Floats, Floats2, kernel
 
-NO_FLAG = -1
+NO_FLAG = NO_CONTEXT = -1
 _REVISIT_WIDTH = 0.8  # σ, in units: sensor noise often hands a revisit to a neighbour
 
 
@@ -40,6 +45,11 @@ class SomState(AgentState):
     buffer: Floats2
     buffered: int = 0  # observations ever put in the buffer
     q: Floats2  # (input units, actions or action units)
+    context: Floats2  # C: (the choice before, this choice); empty if β is 0
+    context_rate: float  # β
+    values: Floats  # scratch: Q + C for each choice
+    last_choice: int = NO_CONTEXT
+    since_choice: int = 0  # steps
     pending: Pending
     alpha: Schedule
     epsilon: Schedule
@@ -49,16 +59,16 @@ class SomState(AgentState):
     outputs: KohonenMap  # it has no units where the actions are fixed
     noise: Schedule
     overshoot: float
-    slump: Slump
-    slump_epsilon: float
+    usual: Usual
     revisit_cost: float
-    poor: bool = False  # the latest reward was below the usual
+    poor_rewards: int = 0  # how many in a row, up to now, were below the usual
     steps: int = 0  # of learning; the clock of every schedule
 
 
 @kernel
 def start(state: SomState, observation: Floats, action: Floats) -> None:
     state.pending.count = 0  # the last episode may have been cut off
+    state.last_choice = NO_CONTEXT
     _act(state, observation, action)
 
 
@@ -84,8 +94,8 @@ def _collect(state: SomState, reward: float) -> None:
         state.pending.count = 0
         return
     add_reward(state.pending, reward)
-    note_reward(state.slump, reward)
-    state.poor = reward < state.slump.mean
+    note_reward(state.usual, reward)
+    state.poor_rewards = state.poor_rewards + 1 if reward < state.usual.mean else 0
 
 
 @kernel
@@ -93,15 +103,19 @@ def _settle_oldest(state: SomState) -> None:
     pending = state.pending
     slot = pop(pending)
     unit, choice, R = pending.units[slot], pending.choices[slot], pending.returns[slot]
+    alpha, before = value_at(state.alpha, state.steps), pending.contexts[slot]
+    if before != NO_CONTEXT:
+        error = R - state.q[unit, choice] - state.context[before, choice]
+        state.context[before, choice] += state.context_rate * alpha * error
+        R -= state.context[before, choice]
     if state.outputs.rows and R > state.q[unit, choice]:
         pull(state.outputs, choice, pending.sent[slot], state.steps)
-    _update_q(state, unit, choice, R)
+    _update_q(state, unit, choice, R, alpha)
 
 
 @kernel
-def _update_q(state: SomState, unit: int, choice: int, R: float) -> None:
+def _update_q(state: SomState, unit: int, choice: int, R: float, alpha: float) -> None:
     q, inputs, outputs = state.q, state.inputs, state.outputs
-    alpha = value_at(state.alpha, state.steps)
     centre_on(inputs, unit, state.input_spread * value_at(inputs.width, state.steps))
     if outputs.rows:
         centre_on(outputs, choice, state.output_spread * value_at(outputs.width, state.steps))
@@ -118,6 +132,7 @@ def _update_q(state: SomState, unit: int, choice: int, R: float) -> None:
 
 @kernel
 def _act(state: SomState, observation: Floats, action: Floats) -> None:
+    state.since_choice += 1
     if state.flag != NO_FLAG and observation[state.flag] != 0:
         write_action(state.actions, 0, action)
     else:
@@ -144,15 +159,19 @@ def _perceive(state: SomState, observation: Floats) -> None:
 
 @kernel
 def _decide(state: SomState, unit: int, action: Floats) -> None:
-    epsilon = value_at(state.epsilon, state.steps)
-    if state.slump.length:
-        epsilon = max(epsilon, state.slump_epsilon)
-    choice = epsilon_greedy(state.q[unit], 0.0 if state.frozen else epsilon, state.rng)
+    is_recent = state.since_choice < len(state.pending.discounts)
+    before = state.last_choice if state.context_rate and is_recent else NO_CONTEXT
+    values = state.values
+    for c in range(len(values)):
+        values[c] = state.q[unit, c] + (0.0 if before == NO_CONTEXT else state.context[before, c])
+    epsilon = 0.0 if state.frozen else value_at(state.epsilon, state.steps)
+    choice = epsilon_greedy(values, epsilon, state.rng)
+    state.last_choice, state.since_choice = choice, 0
     slot = 0
     if not state.frozen:
-        if state.revisit_cost and state.poor:
+        if state.revisit_cost and state.poor_rewards:
             _charge_revisits(state, unit)
-        slot = push(state.pending, unit, choice)
+        slot = push(state.pending, unit, choice, before)
     if state.outputs.rows:
         _send(state, choice, slot, action)
     else:
@@ -161,16 +180,18 @@ def _decide(state: SomState, unit: int, action: Floats) -> None:
 
 @kernel
 def _charge_revisits(state: SomState, unit: int) -> None:
-    """Lower the return of each pending decision that has only led back to where it was made.
+    """Lower the return of each pending decision that found relief, only to come back here.
 
-    A short return cannot tell putting a loss off from avoiding it.
+    A short return cannot tell putting a loss off from avoiding it. A decision that has seen
+    nothing but poor rewards is spared: it may be one step of a longer way out.
     """
     pending = state.pending
-    cost = state.revisit_cost * math.sqrt(state.slump.variance)
+    cost = state.revisit_cost * math.sqrt(state.usual.variance)
     centre_on(state.inputs, unit, _REVISIT_WIDTH)
     for place in range(pending.count):
         slot = slot_of(pending, place)
-        pending.returns[slot] -= cost * state.inputs.closeness[pending.units[slot]]
+        if pending.ages[slot] > state.poor_rewards:
+            pending.returns[slot] -= cost * state.inputs.closeness[pending.units[slot]]
 
 
 @kernel

@@ -9,6 +9,7 @@ class Pending(State):
     discounts: Floats  # γ^k for k = 0 to h
     units: Ints
     choices: Ints
+    contexts: Ints  # the choice that each one followed
     sent: Floats2  # the noisy action, on the action map's scale
     returns: Floats
     ages: Ints  # how many rewards each return holds
@@ -18,11 +19,12 @@ class Pending(State):
 
 def no_pending(horizon: int, discount: float, action_size: int) -> Pending:
     slots = horizon + 1
-    units, choices, ages = np.zeros((3, slots), dtype=np.int64)
+    units, choices, contexts, ages = np.zeros((4, slots), dtype=np.int64)
     return Pending(
         discounts=np.float64(discount) ** np.arange(slots),
         units=units,
         choices=choices,
+        contexts=contexts,
         sent=np.zeros((slots, action_size)),
         returns=np.zeros(slots),
         ages=ages,
@@ -37,10 +39,10 @@ def slot_of(pending: Pending, place: int) -> int:
 
 
 @kernel(inline="always")
-def push(pending: Pending, unit: int, choice: int) -> int:
+def push(pending: Pending, unit: int, choice: int, context: int) -> int:
     """Queue a decision, and give its slot."""
     slot = slot_of(pending, pending.count)
-    pending.units[slot], pending.choices[slot] = unit, choice
+    pending.units[slot], pending.choices[slot], pending.contexts[slot] = unit, choice, context
     pending.returns[slot], pending.ages[slot] = 0.0, 0
     pending.count += 1
     return slot

@@ -11,7 +11,7 @@ class SomSettings(Settings):
     horizon: int = setting(4, "h: a return sums h + 1 rewards", 0, 10_000)
     discount: float = setting(0.95, "γ, within a return", 0, 1)
     buffer: int = setting(100, "recent observations that the input map trains on", 1, 1_000_000)
-    exploration: tuple[float, float] = setting((1.0, 0.002), "ε: first and last", 0, 1)
+    exploration: tuple[float, float] = setting((1.0, 0.0), "ε: first and last", 0, 1)
     exploration_time: float = setting(6000.0, "steps in which ε decays by a factor e", 1)
     learning_rate: tuple[float, float] = setting((1.0, 0.03), "α: first and last", 0, 1)
     learning_time: float = setting(5000.0, "steps in which α decays by a factor e", 1)
@@ -19,10 +19,10 @@ class SomSettings(Settings):
     map_width: tuple[float, float] = setting(
         (2.0, 0.3), "σ of the input map, in units: first and last", 0, 1000
     )
-    map_time: float = setting(4000.0, "steps in which its η and σ decay by a factor e", 1)
-    slump_exploration: float = setting(0.25, "the least ε in a slump; 0 ignores slumps", 0, 1)
-    slump_window: int = setting(50, "steps over which a slump is judged", 1, 1000)
-    slump_depth: float = setting(0.6, "how far rewards must fall, in standard deviations", 0, 100)
+    map_time: float = setting(3000.0, "steps in which its η and σ decay by a factor e", 1)
+    context_rate: float = setting(
+        0.5, "β: how fast the last action's bearing is learned, times α; 0 ignores it", 0, 1
+    )
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,6 @@ class NeighbourhoodSettings(SomSettings):
 
 @dataclass(frozen=True)
 class DoubleSettings(NeighbourhoodSettings):
-    learning_rate: tuple[float, float] = setting((1.0, 0.05), "α: first and last", 0, 1)
-    slump_exploration: float = setting(0.5, "the least ε in a slump; 0 ignores slumps", 0, 1)
     output_spread: float = setting(1.0, "σ of the Q update, times the action map's σ", 0, 100)
     action_map: tuple[int, int] = setting((3, 3), "its rows and columns of units", 1, 256)
     action_rate: tuple[float, float] = setting(

@@ -10,7 +10,7 @@ from agents.som.learner import NO_FLAG, SomState, end, start, step
 from agents.som.pending import no_pending
 from agents.som.schedule import schedule
 from agents.som.settings import DoubleSettings, NeighbourhoodSettings, SomSettings
-from agents.som.slump import Slump
+from agents.som.usual import Usual
 from agents.spaces import discrete_actions, input_scaler, require_inputs
 from rlglue_bridge.compiled import AgentKernels, CompiledAgent, Floats2, Floats3
 from rlglue_bridge.errors import UnsuitableTask
@@ -39,21 +39,23 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
             raise UnsuitableTask("it needs an input beside the flag for ignored actions")
         settings, (actions, action_map) = self.settings, self._actions(spec)
         units, action_units = math.prod(settings.input_map), math.prod(action_map)
+        choices = action_units or len(actions)
         numbers = (
             (units + settings.buffer) * spec.observations.size
-            + units * (action_units or len(actions))
+            + (units + (choices if settings.context_rate else 0)) * choices
             + (action_units + settings.horizon + 1) * spec.actions.size
         )
         if numbers > _MAX_NUMBERS:
             raise UnsuitableTask(
                 f"it needs {numbers:,} numbers for its maps, Q and buffer, and the limit is "
-                f"{_MAX_NUMBERS:,}; use smaller maps or a smaller buffer"
+                f"{_MAX_NUMBERS:,}; use smaller maps, a smaller buffer or context_rate=0"
             )
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> SomState:
         settings = DoubleSettings(**_SWITCHED_OFF | vars(self.settings))
         flag, (actions, action_map) = ignored_flag(spec), self._actions(spec)
         inputs = spec.observations.size - (flag is not None)
+        choices = math.prod(action_map) or len(actions)
         return SomState(
             rng=rng,
             flag=NO_FLAG if flag is None else flag,
@@ -65,7 +67,10 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
                 width=schedule(settings.map_width, settings.map_time),
             ),
             buffer=np.zeros((settings.buffer, inputs)),
-            q=np.zeros((math.prod(settings.input_map), math.prod(action_map) or len(actions))),
+            q=np.zeros((math.prod(settings.input_map), choices)),
+            context=np.zeros((choices if settings.context_rate else 0, choices)),
+            context_rate=settings.context_rate,
+            values=np.zeros(choices),
             pending=no_pending(settings.horizon, settings.discount, spec.actions.size),
             alpha=schedule(settings.learning_rate, settings.learning_time),
             epsilon=schedule(settings.exploration, settings.exploration_time),
@@ -79,8 +84,7 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
             ),
             noise=schedule(settings.noise, settings.action_time),
             overshoot=settings.overshoot,
-            slump=Slump(window=settings.slump_window, depth=settings.slump_depth),
-            slump_epsilon=settings.slump_exploration,
+            usual=Usual(),
             revisit_cost=settings.revisit_cost,
         )
 

@@ -29,6 +29,7 @@ class MapMeasures(NamedTuple):
 
 
 def greedy_actions(state: SomState) -> NDArray[np.intp]:
+    """Each unit's choice when no recent decision bears on it."""
     return np.asarray(state.q.argmax(axis=1))
 
 

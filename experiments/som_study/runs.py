@@ -35,13 +35,15 @@ class Entrant(NamedTuple):
 
 
 SOM, DOUBLE, RULE = Entrant("som"), Entrant("som-double", "continuous"), Entrant("khepera-rule")
-LEARNERS = (SOM, Entrant("som-neighbourhood"), DOUBLE)
+NEIGHBOURHOOD = Entrant("som-neighbourhood")
+LEARNERS = (SOM, NEIGHBOURHOOD, DOUBLE)
 RULES = (RULE, RULE.changed(hold="false"))
 RANDOM = {mdp: Entrant("random", mdp) for mdp in ("discrete", "continuous")}
-PLAIN_SOM = SOM.changed(slump_exploration=0)
+PLAIN_SOM = SOM.changed(context_rate=0)
 ABLATIONS = (
     PLAIN_SOM,
-    DOUBLE.changed(slump_exploration=0),
+    NEIGHBOURHOOD.changed(context_rate=0),
+    DOUBLE.changed(context_rate=0),
     DOUBLE.changed(revisit_cost=0),
     DOUBLE.changed(overshoot=0),
 )

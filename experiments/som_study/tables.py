@@ -60,7 +60,7 @@ def _difference(differences: Floats) -> str:
     return f"{_text(differences)} {verdict(differences)}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -87,7 +87,7 @@ def _standings(study: Study) -> str:
                 )
             )
     header = ("Arena", "Agent", "Whole run", "Last", "mm a step (least)", "Collisions per 1,000")
-    return _table((*header, "Stalled (most)"), rows)
+    return markdown_table((*header, "Stalled (most)"), rows)
 
 
 def _margins(study: Study) -> str:
@@ -103,7 +103,7 @@ def _margins(study: Study) -> str:
         "Last, less the holding rule",
         "Last, less the literal rule",
     )
-    return _table(("Arena", "Agent", *header), rows)
+    return markdown_table(("Arena", "Agent", *header), rows)
 
 
 def _learning(study: Study) -> str:
@@ -111,7 +111,7 @@ def _learning(study: Study) -> str:
     for name, title in (("reward", "Reward"), ("collisions", "Collisions a step")):
         first, last = (_figures(study, HOME, SOM, period, name) for period in ("first", "last"))
         rows.append((title, _text(first), _text(last), _difference(last - first)))
-    return _table(("", "First", "Last", "Last, less first"), rows)
+    return markdown_table(("", "First", "Last", "Last, less first"), rows)
 
 
 def _exploration(study: Study) -> str:
@@ -122,7 +122,7 @@ def _exploration(study: Study) -> str:
             gain = _difference(rewards[-1] - rewards[0])
             rows.append((base.label, period, *map(_text, rewards), gain))
     times = (f"exploration_time={time}" for time in runs.EXPLORATION_TIMES)
-    return _table(("Agent", "Tenth", *times, "Slowest, less fastest"), rows)
+    return markdown_table(("Agent", "Tenth", *times, "Slowest, less fastest"), rows)
 
 
 _MAP_TITLES = {
@@ -153,7 +153,7 @@ def _map(study: Study) -> str:
         (_MAP_TITLES[name], *(_text([getattr(m, name) for m in maps], 2) for maps in measures))
         for name in MapMeasures._fields
     )
-    return _table(("Measure", *runs.ARENAS), rows)
+    return markdown_table(("Measure", *runs.ARENAS), rows)
 
 
 def _ablations(study: Study) -> str:
@@ -165,4 +165,4 @@ def _ablations(study: Study) -> str:
             stalled = _figures(study, arena, entrant, "last", "stalled")
             cells.append(f"{_text(change, 2)}; {stalled.max():.0%}")
         rows.append((entrant.label, *cells))
-    return _table(("Last, less the default's; most stalled", *runs.ARENAS), rows)
+    return markdown_table(("Last, less the default's; most stalled", *runs.ARENAS), rows)
