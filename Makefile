@@ -30,7 +30,7 @@ help:
 	@echo '    Polyathlon: $(POLYATHLON_AGENTS)'
 	@echo '    helicopter: $(HELICOPTER_AGENTS)'
 	@echo '    Khepera: som-double $(KHEPERA_AGENTS)'
-	@echo 'make som                    the Kohonen-map study, with its figures'
+	@echo 'make som                    the Kohonen-map study, with its figures (STEPS, SEEDS, OUT)'
 	@echo 'make tournament             the bundled Polyathlon agents, compared'
 	@echo 'make core | agent [AGENT=poly] | env [MDP=polyathlon-proving] | experiment [MDP=...]'
 	@echo '                            the four RL-Glue programs, one to a terminal'
@@ -72,7 +72,7 @@ agent: $(INSTALLED)
 	@$(POLYGLUE) agent $(call option,,AGENT) $(settings) $(call option,--seed,SEEDS)
 
 env: $(INSTALLED)
-	@$(POLYGLUE) env $(call option,,MDP) $(call option,--seed,SEEDS)
+	@$(POLYGLUE) env $(call option,,MDP) $(settings) $(call option,--seed,SEEDS)
 
 experiment: $(INSTALLED)
 	@$(POLYGLUE) experiment $(call option,,MDP) $(BUDGET)

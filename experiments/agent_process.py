@@ -10,4 +10,4 @@ from rlglue_bridge.serving import serve_agent
 
 if __name__ == "__main__":
     with exit_on_faults():
-        serve_agent(make_agent(Entrant(**json.loads(sys.argv[1]))))
+        serve_agent(make_agent(Entrant(**json.loads(sys.argv.pop()))))

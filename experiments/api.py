@@ -1,5 +1,6 @@
 """`run`, for Python programs."""
 
+import inspect
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from experiments.plan import make_plan
 from experiments.report import write_page
 from experiments.results import Results, load
 from experiments.tournament import Tournament
+from rlglue_bridge.errors import unknown
 from rlglue_bridge.link import notify
 
 
@@ -28,6 +30,8 @@ def run(
     steps, transport, jobs, out, timeout, episode_limit, keep_episodes, load, frozen, save and
     scheduler. Bad input raises PolyglueError; a failed cell is a row with its status.
     """
+    for key in options.keys() - (known := inspect.signature(make_plan).parameters):
+        raise unknown("option", key, known)
     pairs = [
         f"{key}={json.dumps(one) if isinstance(one, tuple) else one}"
         for key, value in (settings or {}).items()

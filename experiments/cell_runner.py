@@ -1,26 +1,23 @@
 """Runs cells inside a worker process, on either transport."""
 
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
+from experiments.blame import rl_glue_call, role_in
 from experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant, Mdp
 from experiments.children import Child, agent_command, exit_text
 from experiments.exits import print_traceback
 from experiments.loading import instruct, make_agent, make_environment, prepare_agent
 from experiments.protocol import Meter, prove
 from experiments.registry import COMMAND_PREFIX, class_path
+from experiments.user_code import forget_user_code
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
 from rlglue_bridge.codec import joined, pack_transition, pack_value, read_transition, read_value
 from rlglue_bridge.codes import Code
-from rlglue_bridge.errors import IllegalAction, IllegalObservation, UnsuitableTask, one_line
+from rlglue_bridge.errors import one_line
 from rlglue_bridge.remote import RemoteAgent, RemoteEnvironment
-
-_STATUS: dict[type, str] = {
-    IllegalAction: "illegal-action",
-    IllegalObservation: "illegal-observation",
-    UnsuitableTask: "unsuitable",
-}
 
 
 class CellRunner:
@@ -41,6 +38,7 @@ class CellRunner:
         output = CellOutput(CellResult(cell.entrant.label, cell.mdp.name, cell.seed, 0))
         result, start = output.result, time.perf_counter()
         try:
+            forget_user_code()
             if self._held and self._held[0] != cell.entrant:
                 self._drop_agent()
             if not self._held:
@@ -59,17 +57,24 @@ class CellRunner:
                 watch=lambda meter: setattr(self, "_meter", meter),
             )
             result.seconds = time.perf_counter() - start
-            if cell.save_to:
-                instruct(agent, f"save {cell.save_to}")
-            episodes = outcome.episodes
-            result.report = {str(key): float(value) for key, value in outcome.report.items()}
+            episodes, result.report = outcome.episodes, outcome.report
             result.episodes, result.total_reward = episodes.finished, episodes.total_reward
             result.curve = outcome.curve.tolist()
             output.episodes = episodes.arrays()
+            if cell.save_to:
+                try:
+                    instruct(agent, f"save {cell.save_to}")
+                except PolyglueError as error:  # the result still stands
+                    result.error = f"the agent was not saved: {error}"
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             result.seconds = time.perf_counter() - start
-            result.status, result.error = _STATUS.get(type(error), "crashed"), one_line(error)
-            if not isinstance(error, PolyglueError):
+            result.total_reward, result.curve, output.episodes = None, [], {}
+            if isinstance(error, PolyglueError):
+                result.status, result.error = error.status, one_line(error)
+            else:
+                call = rl_glue_call(traceback.walk_tb(error.__traceback__))
+                who = f"the {role_in(call)} raised " if call else ""
+                result.status, result.error = "crashed", who + one_line(error)
                 print_traceback(error)
         result.steps = self.spent
         self._finish(result, cell.keep_agent)
@@ -84,7 +89,7 @@ class CellRunner:
             if result.error.startswith(f"the {role.name} closed"):
                 result.error += f"; its process {exit_text(child.process.returncode)}"
 
-    # The worker's heartbeat tells who is being waited for from the prefixes of these three names.
+    # `blame` goes by the prefixes of these three names.
 
     def agent_launch(self, entrant: Entrant, transport: str) -> None:
         """Start the agent's process, if it needs one. It boots while the environment loads."""
@@ -138,4 +143,6 @@ class _ByValue:
 
     def env_step(self, action: Action) -> Transition:
         transition = self._environment.env_step(read_value(joined(pack_value(action))))
+        if getattr(transition, "terminal", False):  # no agent sees that observation
+            return transition
         return read_transition(joined(pack_transition(transition)))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import fcntl
 import json
 import math
 import os
@@ -9,8 +10,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
 
 from experiments.cells import Entrant
 from experiments.registry import COMMAND_PREFIX
@@ -19,7 +20,7 @@ from rlglue_bridge.errors import PeerError
 from rlglue_bridge.link import Address, Link
 from rlglue_bridge.lobby import Lobby
 
-_GRACE = 2.0  # seconds in which a child that was told to stop may finish by itself
+GRACE = 2.0  # seconds in which a child that was told to stop may finish by itself
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
@@ -60,6 +61,33 @@ def become(target: str, core: Address) -> NoReturn:
     os.execvpe("sh", ["sh", "-c", target.removeprefix(COMMAND_PREFIX)], _variables(core))
 
 
+class Tethered(subprocess.Popen[bytes]):
+    """The leader of a process group that cannot outlive us, even if we are killed and it is stuck.
+
+    It inherits one end of a pipe. Linux kills the group when our end closes.
+    """
+
+    def __init__(
+        self, command: str | list[str], pass_fds: Sequence[int] = (), **options: Any
+    ) -> None:
+        theirs, ours = os.pipe()
+        self._tether = open(ours, "wb")
+        try:
+            super().__init__(command, pass_fds=[*pass_fds, theirs], **options)
+            if hasattr(fcntl, "F_SETSIG"):
+                fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.pid)
+                fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        finally:
+            os.close(theirs)
+
+    def end(self) -> None:
+        if not self._tether.closed:
+            kill_group(self.pid)
+        self._tether.close()
+        self.wait()
+
+
 class Child:
     """A client program in a process group of its own. A string is run by the shell, as typed."""
 
@@ -68,7 +96,7 @@ class Child:
         self._lobby = Lobby(Address(port=0))
         self._link: Link | None = None
         self.address = self._lobby.address
-        self.process = subprocess.Popen(
+        self.process = Tethered(
             command,
             shell=isinstance(command, str),
             stdin=subprocess.DEVNULL,
@@ -98,10 +126,9 @@ class Child:
         if self._link:
             self._link.stop()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(_GRACE)
+                self.process.wait(GRACE)
         self._lobby.close()
-        kill_group(self.process.pid)
-        self.process.wait()
+        self.process.end()
 
 
 @contextlib.contextmanager

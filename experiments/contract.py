@@ -1,12 +1,16 @@
 """`polyglue check`: tries an agent, as a process of its own, on each awkward part of RL-Glue."""
 
 import contextlib
+import math
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from experiments.cells import Entrant, Mdp
+from experiments.cells import Conditions, Entrant, Mdp
 from experiments.children import agent_child
+from experiments.crew import Crew
+from experiments.entrants import enter
 from experiments.loading import construct, make_environment
 from experiments.naming import find_mdps
 from experiments.referee import ActionRules, rules_of
@@ -15,6 +19,7 @@ from experiments.vetting import vet_mdp
 from rlglue_bridge import Action, Observation, PolyglueError
 from rlglue_bridge.errors import one_line
 from rlglue_bridge.glue import Glue
+from rlglue_bridge.interfaces import CutOff
 from rlglue_bridge.link import Link
 from rlglue_bridge.remote import RemoteAgent
 from rlglue_bridge.waiting import CallWatch, watching
@@ -124,7 +129,11 @@ def _play(glue: Glue) -> None:
     deadline = time.monotonic() + _SECONDS
     glue.RL_start()
     for _ in range(_STEPS):
-        if glue.RL_step()[0].terminal:
+        try:
+            is_over = glue.RL_step()[0].terminal
+        except CutOff:
+            is_over = True
+        if is_over:
             glue.RL_start()
         if time.monotonic() > deadline:
             break
@@ -153,8 +162,11 @@ def check_agent(entrant: Entrant, mdps: Sequence[Mdp], timeout: float) -> bool:
     """Print the findings. True if the agent keeps the contract."""
     limit = max(timeout, _COMPILE_TIME) if entrant.target in AGENTS else timeout
     trial = _Trial(entrant, mdps or _default_mdps(entrant), limit)
-    for mdp in trial.mdps:
-        vet_mdp(mdp)
+    crew = Crew(Conditions("socket", limit or math.inf, 1, os.getcwd()))
+    try:
+        enter([entrant], {}, trial.mdps, crew)  # a slip of the user's is not the agent's fault
+    finally:
+        crew.dismiss()
     print(f"Checking {entrant.target} on {', '.join(mdp.name for mdp in trial.mdps)}", flush=True)
     try:
         for finding in trial.findings():

@@ -16,9 +16,13 @@ from experiments.naming import source_file
 from experiments.options import MAX_CELLS
 from experiments.registry import AGENTS, FAMILIES
 from experiments.supervisor import WorkerLost
-from rlglue_bridge.errors import PolyglueError, unknown
+from rlglue_bridge import parse_task_spec
+from rlglue_bridge.errors import PolyglueError, TaskSpecError, unknown
+from rlglue_bridge.link import notify
+from rlglue_bridge.taskspec import STANDARD_VERSION
 
 Sweep = dict[str, list[str]]  # each setting's values
+_BROKEN = object()
 
 
 def enter(
@@ -27,8 +31,10 @@ def enter(
     """Each entrant, with the definition that the manifest keeps of it."""
     task_specs: dict[str, str] = {}  # each distinct one, and the first MDP that has it
     for mdp in mdps:
-        if task_spec := _ask(crew, "vet_mdp", mdp.target, "environment", mdp=asdict(mdp)):
-            task_specs.setdefault(task_spec, mdp.name)
+        task_spec = _ask(crew, "vet_mdp", mdp.target, "environment", mdp=asdict(mdp))
+        if isinstance(task_spec, str) and task_spec not in task_specs:
+            task_specs[task_spec] = mdp.name
+            _warn_if_malformed(task_spec, mdp.name)
     by_name = {name: task_spec for task_spec, name in task_specs.items()}
     entered: dict[str, tuple[Entrant, dict[str, Any]]] = {}
     for entrant in _variants(agents, sweep, crew):
@@ -49,6 +55,15 @@ def enter(
     return list(entered.values())
 
 
+def _warn_if_malformed(task_spec: str, mdp: str) -> None:
+    """Any text is legal as a task spec, but one that claims the standard version means to parse."""
+    try:
+        parse_task_spec(task_spec)
+    except TaskSpecError as error:
+        if STANDARD_VERSION in task_spec:
+            notify(f"{mdp}: {error}, so actions there will go unchecked")
+
+
 def _variants(agents: Sequence[Entrant], sweep: Sweep, crew: Crew) -> Iterator[Entrant]:
     """A setting goes to each agent that has it. Several values make several entrants."""
     if math.prod(map(len, sweep.values())) > MAX_CELLS:
@@ -57,11 +72,14 @@ def _variants(agents: Sequence[Entrant], sweep: Sweep, crew: Crew) -> Iterator[E
         _ask(crew, "setting_names", agent.target, "agent", target=agent.target) for agent in agents
     ]
     if None not in known:
-        for key in sweep.keys() - (names := {name for names in known for name in names}):
+        names = {name for own in known if own is not _BROKEN for name in own}
+        for key in sweep.keys() - names if any(own is not _BROKEN for own in known) else ():
             raise unknown("setting", key, sorted(names))
     for agent, own in zip(agents, known, strict=True):
-        for key in agent.settings.keys() - own if own is not None else ():
-            raise unknown(f"{agent.target} setting", key, own)
+        own = None if own is _BROKEN else own
+        if own is not None:
+            for key in agent.settings.keys() - own:
+                raise unknown(f"{agent.target} setting", key, own)
         keys = [key for key in sweep if (own is None or key in own) and key not in agent.settings]
         for values in itertools.product(*(sweep[key] for key in keys)):
             yield replace(agent, settings=agent.settings | dict(zip(keys, values, strict=True)))
@@ -82,7 +100,7 @@ def _suffix(entrant: Entrant, settings: dict[str, Any], sweep: Sweep) -> str:
 
 
 def _ask(crew: Crew, kind: str, about: str, role: str, **job: Any) -> Any:
-    """None if a user's code crashes or hangs here: that will fail its own cells, and no others."""
+    """_BROKEN if a user's code crashes or hangs here: that will fail its own cells alone."""
     is_ours = about in AGENTS or about in FAMILIES
     with crew.borrow(guest_in(about) if role == "agent" else None) as worker:
         try:
@@ -92,7 +110,7 @@ def _ask(crew: Crew, kind: str, about: str, role: str, **job: Any) -> Any:
                 raise PolyglueError(f"{about} could not be loaded: {lost}") from None
         finally:
             worker.take_log()
-    return None
+    return _BROKEN
 
 
 def fingerprint(path: Path | None) -> str | None:

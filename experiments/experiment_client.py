@@ -15,7 +15,7 @@ from experiments.episodes import Episodes, curve_edges
 from experiments.manifest import join_experiment
 from experiments.options import parse_seeds
 from experiments.protocol import spend_budget
-from rlglue_bridge.errors import PeerError, PolyglueError, one_line
+from rlglue_bridge.errors import PolyglueError, one_line
 from rlglue_bridge.link import notify
 from rlglue_bridge.remote import RemoteCore
 from rlglue_bridge.shell import ShellDriver
@@ -63,8 +63,8 @@ def conduct(
                 try:
                     prepare()
                     output = _play(core, mdp, result)
-                except PeerError as fault:
-                    result.status, result.error = "crashed", one_line(fault)
+                except PolyglueError as fault:
+                    result.status, result.error = fault.status, one_line(fault)
                     store.write_cell(folder, CellOutput(result))
                     raise
                 store.write_cell(folder, output)

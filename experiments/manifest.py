@@ -58,4 +58,6 @@ def _differences(old: Definitions, new: Definitions, names: set[str]) -> list[st
 def _flat(definition: dict[str, Any]) -> dict[str, str]:
     settings = {f"the setting {key}": value for key, value in definition["settings"].items()}
     rest = {key: value for key, value in definition.items() if key != "settings"}
+    if definition.get("source file"):  # its contents count, and not the way to it
+        rest["target"] = definition["target"].rpartition(":")[2]
     return {key: json.dumps(value) for key, value in (rest | settings).items()}

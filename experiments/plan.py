@@ -19,7 +19,9 @@ from experiments.options import (
     parse_seeds,
     seeds_text,
 )
+from experiments.registry import AGENTS
 from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.files import require_replaceable
 from rlglue_bridge.settings import convert
 
 MAX_JOBS = 1024
@@ -53,6 +55,8 @@ class Plan:
             return [replace(cell, save_to=str(self.save / f"{cell.stem}.npz")) for cell in cells]
         if count > 1:
             raise PolyglueError(f"{count:,} cells cannot share one file; give --save a folder")
+        if entrants[0].target in AGENTS:
+            require_replaceable(self.save)
         return [replace(cells[0], save_to=str(self.save))]
 
 
@@ -80,6 +84,7 @@ def make_plan(
     sweep: Sweep = {}
     for key, value in map(parse_pair, settings):
         sweep.setdefault(key, []).append(value)
+    frozen = convert("frozen", frozen, bool)
     seed_list = parse_seeds(seeds)
     transport = convert("transport", transport, Literal["socket", "direct"])
     if (seconds := convert("timeout", timeout, float)) <= 0:

@@ -1,14 +1,17 @@
 """The 2009 proving protocol: init, a budget of steps spent in episodes, cleanup."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
+from experiments.cells import CellResult
 from experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcome
 from experiments.referee import Referee
 from rlglue_bridge import Agent, Environment, parse_task_spec
-from rlglue_bridge.errors import PeerError
+from rlglue_bridge.errors import IllegalObservation, PeerError
 from rlglue_bridge.glue import Glue
 
 
@@ -38,7 +41,9 @@ def spend_budget(core: Core, steps: int, episode_limit: int, episodes: Episodes)
         episodes.finished += core.RL_episode(min(steps, episode_limit or steps))
         if (length := core.RL_num_steps()) < 1:
             raise PeerError(f"the core counted {length} steps in an episode")
-        returns.append(core.RL_return())
+        if not math.isfinite(earned := core.RL_return()):
+            raise IllegalObservation(f"the rewards of an episode add up to {earned}")
+        returns.append(earned)
         lengths.append(length)
         steps -= length
         if len(returns) == BATCH or steps <= 0:
@@ -77,9 +82,16 @@ def prove(
         watch(referee)
         spend_budget(glue, steps, episode_limit, episodes)
         curve = np.array(referee.curve)
-    report: dict[str, float] = getattr(environment, "report", dict)()
+    report = env_report(environment)
     glue.RL_cleanup()
     return Outcome(episodes, curve, report)
+
+
+def env_report(environment: Environment) -> dict[str, float]:
+    """The environment's own figures, under names that no result column has."""
+    figures: dict[str, float] = getattr(environment, "report", dict)()
+    taken = {field.name for field in dataclasses.fields(CellResult)}
+    return {f"env_{k}" if k in taken else str(k): float(value) for k, value in figures.items()}
 
 
 def _is_compiled(component: Any, prefix: str) -> bool:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from experiments.cells import CellOutput, CellResult
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.files import atomic_write
+from rlglue_bridge.files import PARTIAL_FILES, atomic_write
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -49,8 +49,9 @@ def writing_to(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise PolyglueError(f"another run is writing to {folder}; use another --out") from None
-        for partial in folder.glob("**/.*.partial"):  # left by a run that was killed
-            partial.unlink()
+        for part in ("", "cells", "episodes", "logs"):
+            for partial in (folder / part).glob(PARTIAL_FILES):  # left by a run that was killed
+                partial.unlink()
         yield
 
 
@@ -80,6 +81,8 @@ def write_cell(folder: Path, output: CellOutput) -> None:
     stem = output.result.stem
     if output.log:
         _write(log_path(folder, output.result), output.log)
+    else:
+        log_path(folder, output.result).unlink(missing_ok=True)  # a failed attempt's
     if output.episodes:
         (folder / "episodes").mkdir(exist_ok=True)
         with atomic_write(folder / "episodes" / f"{stem}.npz") as file:

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from experiments.blame import role_in
 from experiments.cells import Cell, CellOutput, CellResult, Conditions
-from experiments.children import exit_text, kill_group, python_command
+from experiments.children import GRACE, Tethered, exit_text, kill_group, python_command
 from experiments.registry import AGENTS, FAMILIES
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.link import COMPILING
@@ -40,7 +41,7 @@ class Supervisor:
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that we can truncate under them
         self._channel, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(
+            self.process = Tethered(
                 python_command("experiments.worker", str(theirs.fileno())),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
@@ -52,6 +53,7 @@ class Supervisor:
         self._unread = b""
         self._children: dict[str, tuple[int, int]] = {}  # role: process id, port
         self._booted = False
+        self._is_idle = True
         self.guest: str | None = None  # the entrant whose code has run in the worker
         self.spent = 0  # steps of the cell in hand
         self.last_used = time.monotonic()
@@ -74,24 +76,25 @@ class Supervisor:
 
     def ask(self, kind: str, job: dict[str, Any], foreign: list[str]) -> Any:
         """The result of a job. `foreign` names the roles that users' code plays in it."""
+        self._is_idle = False
         try:
             self._channel.settimeout(None)
             self._channel.sendall(json.dumps({"kind": kind, **job}).encode() + b"\n")
-            reply = self._await_reply(foreign)
+            reply = self._await_reply(foreign, is_vetting=kind != "cell")
         except ConnectionError:
             self.kill()
             who = " and the ".join(foreign) or "worker"
             fate = exit_text(self.process.returncode)
             raise WorkerLost("crashed", f"the process of the {who} {fate}") from None
         finally:
-            self.last_used = time.monotonic()
+            self.last_used, self._is_idle = time.monotonic(), True
         if "refusal" in reply:
             raise PolyglueError(reply["refusal"])
         if "crash" in reply:
             raise WorkerLost("crashed", reply["crash"])
         return reply["result"]
 
-    def _await_reply(self, foreign: list[str]) -> dict[str, Any]:
+    def _await_reply(self, foreign: list[str], is_vetting: bool) -> dict[str, Any]:
         position, moved_at = (0, ""), time.monotonic()
         heard_at = moved_at
         while True:
@@ -105,10 +108,13 @@ class Supervisor:
                     position, moved_at = (message["spent"], message["call"]), now
                 self.spent, self._booted = message["spent"], True
             self._tend_log()
-            self._limit_wait(position[1], foreign, now - moved_at, now - heard_at)
+            call = position[1]
+            if is_vetting and foreign and self._booted:  # all of its time is the user's
+                call = "agent_open" if foreign == ["agent"] else "env_open"
+            self._limit_wait(call, foreign, now - moved_at, now - heard_at)
 
     def _limit_wait(self, call: str, foreign: list[str], waited: float, silent: float) -> None:
-        role = {"agent": "agent", "env": "environment"}.get(call.partition("_")[0])
+        role = role_in(call)
         # Native code that holds the GIL silences the heartbeat too.
         is_theirs = role in foreign or (foreign and self._booted and silent > 2)
         timeout = self._conditions.timeout
@@ -160,15 +166,13 @@ class Supervisor:
         for process_id, _ in self._children.values():
             kill_group(process_id)
         self._children = {}
-        if self.process.returncode is None:
-            kill_group(self.process.pid)
-        self.process.wait()
+        self.process.end()
 
     def close(self) -> None:
         """The worker ends its children itself, even one too new for us to know of."""
         try:
             self._channel.shutdown(socket.SHUT_WR)
-            self.process.wait(0.5)
+            self.process.wait(GRACE if self._is_idle else 0.3)
         except (OSError, subprocess.TimeoutExpired):
             pass
         self.kill()

@@ -61,14 +61,14 @@ class Tournament:
                 {"command": plan.command, "seeds": seeds_text(plan.seeds)},
             )
             self._results = {(cell.agent, cell.mdp, cell.seed): cell for cell in stored}
-            to_run = [cell for cell in cells if not self._is_done(cell)]
+            to_run = self._still_to_run(cells)
             if not self._quiet:
                 had = len(cells) - len(to_run)
                 resumed = f" ({had:,} more are already there)" if had else ""
                 count = f"{len(to_run):,} cell{'s' * (len(to_run) != 1)}"
                 notify(f"running {count} into {self.folder}{resumed}")
             try:
-                self._play_cells(self._with_continuity(to_run), venue)
+                self._play_cells(to_run, venue)
             except BaseException:
                 with contextlib.suppress(OSError):
                     self._write_summary()
@@ -78,30 +78,36 @@ class Tournament:
             self._write_summary()
         return self.folder
 
-    def _is_done(self, cell: Cell) -> bool:
+    def _has_result(self, cell: Cell) -> bool:
         result = self._results.get((cell.entrant.label, cell.mdp.name, cell.seed))
-        return bool(result and result.status == "ok" and os.path.exists(cell.save_to or os.curdir))
+        return bool(result and result.status == "ok")
 
-    def _with_continuity(self, cells: list[Cell]) -> list[Cell]:
+    def _still_to_run(self, cells: list[Cell]) -> list[Cell]:
         """A bundled agent starts afresh at each init, so it can always be used again.
 
         Any other might remember. It goes on to its next MDP only where cells run one at a time,
-        as in 2009, so that results never depend on which worker happened to be free.
+        as in 2009, and on resuming it must then meet the earlier MDPs again.
         """
         in_turn = self._plan.jobs == 1 and not self._plan.scheduler
-        return [
-            replace(cell, keep_agent=True)
-            if cell.entrant.target in AGENTS
-            or (in_turn and then and (then.entrant, then.seed) == (cell.entrant, cell.seed))
-            else cell
-            for cell, then in itertools.zip_longest(cells, cells[1:])
-        ]
+        to_run: list[Cell] = []
+        following: Cell | None = None  # the next cell, if it is to be run
+        for cell in reversed(cells):
+            is_bundled = cell.entrant.target in AGENTS
+            goes_on = following and (following.entrant, following.seed) == (cell.entrant, cell.seed)
+            remembers = bool(in_turn and goes_on and not is_bundled)
+            is_saved = not cell.save_to or os.path.exists(cell.save_to)
+            following = cell if remembers or not (self._has_result(cell) and is_saved) else None
+            if following:
+                to_run.append(replace(cell, keep_agent=is_bundled or remembers))
+        if again := sum(map(self._has_result, to_run)):
+            notify(f"playing {again:,} finished cells again for what their agents learn there")
+        return to_run[::-1]
 
     def _play_cells(self, cells: list[Cell], venue: executors.Venue) -> None:
         waiting = iter(cells)
         running: dict[Future[CellOutput], Cell] = {}
-        done = steps = 0
-        summarised = time.monotonic()
+        done = steps = summarised = 0
+        next_summary = 0.0
         with RunProgress(len(cells), sum(cell.mdp.steps for cell in cells), self._quiet) as bar:
             while done < len(cells):
                 for cell in itertools.islice(waiting, venue.window - len(running)):
@@ -111,28 +117,28 @@ class Tournament:
                 finished, _ = wait(running, timeout=0.25, return_when=FIRST_COMPLETED)
                 for future in finished:
                     cell = running.pop(future)
-                    self._keep(_output_of(future, cell))
+                    self._keep(_output_of(future, cell), cell)
                     done, steps = done + 1, steps + cell.mdp.steps
                 if not finished:
                     venue.while_idle()
-                elif time.monotonic() - summarised > _SUMMARY_EVERY + len(self._results) / 2000:
+                if done > summarised and time.monotonic() > next_summary:
                     self._write_summary()
-                    summarised = time.monotonic()
+                    pause = _SUMMARY_EVERY + len(self._results) / 2000
+                    summarised, next_summary = done, time.monotonic() + pause
                 bar.update(done, steps + self._crew.steps_in_hand)
 
-    def _keep(self, output: CellOutput) -> None:
+    def _keep(self, output: CellOutput, cell: Cell) -> None:
         result = output.result
-        key = result.agent, result.mdp, result.seed
-        if result.status == "ok" or key not in self._results or self._results[key].status != "ok":
+        if not self._has_result(cell):
             store.write_cell(self.folder, output)
-            self._results[key] = result
-        if result.status == "ok":
+            self._results[result.agent, result.mdp, result.seed] = result
+        if not result.error:
             return
         self.failures += 1
         if self.failures <= _FAILURES_SHOWN:
             where = f" (its output: {store.log_path(self.folder, result)})" if output.log else ""
-            cell = f"{result.agent} on {result.mdp}, seed {result.seed}"
-            notify(f"{cell}: {result.status}: {result.error}{where}")
+            name = f"{result.agent} on {result.mdp}, seed {result.seed}"
+            notify(f"{name}: {result.status}: {result.error}{where}")
         if result.status == "crashed" and result.agent not in self._explained and output.log:
             self._explained.add(result.agent)
             ending = output.log[max(output.log.rfind("Traceback (most recent call last)"), 0) :]

@@ -5,6 +5,8 @@ import functools
 import importlib
 import importlib.util
 import inspect
+import io
+import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder, SourceFileLoader
@@ -13,14 +15,13 @@ from types import ModuleType
 
 from experiments.naming import source_file
 from rlglue_bridge.errors import PolyglueError, unknown
+from rlglue_bridge.serving import importing_user_code
 
 _OUR_PACKAGES = ("agents", "environments", "experiments")
 _OUR_ROOT = Path(__file__).resolve().parents[1]
+_NEVER_UNLOADED = (*_OUR_PACKAGES, "rlglue_bridge", "rlglue")
 _users_roots: set[str] = set()
-
-
-class NoSuchClass(PolyglueError):
-    """A target names a module or class that does not exist."""
+_other_modules: set[str] = set()  # users' modules that are not top-level under their own name
 
 
 @functools.cache
@@ -34,8 +35,9 @@ def user_class(target: str) -> type:
         with _importing_from([Path.cwd()]):
             module = _import_module(where)
     if not callable(found := getattr(module, name, None)):
-        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
-        raise NoSuchClass(f"{where}: {unknown('class', name, classes)}")
+        members = inspect.getmembers(module, inspect.isclass)
+        classes = [key for key, value in members if value.__module__ == module.__name__]
+        raise PolyglueError(f"{where}: {unknown('class', name, classes)}")
     return found  # type: ignore[no-any-return]
 
 
@@ -47,12 +49,13 @@ def _import_file(file: Path) -> ModuleType:
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(file)))
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    _other_modules.add(name)
     spec.loader.exec_module(module)
     return module
 
 
 def _import_module(name: str) -> ModuleType:
-    missing = NoSuchClass(f"there is no module {name!r}; for a file, write FILE.py:Class")
+    missing = PolyglueError(f"there is no module {name!r}; for a file, write FILE.py:Class")
     if not all(part.isidentifier() for part in name.split(".")):
         raise missing
     try:
@@ -70,7 +73,7 @@ def _importing_from(roots: list[Path]) -> Iterator[None]:
     _forget_namesakes(paths)
     sys.path[:0] = paths
     try:
-        with contextlib.ExitStack() as stack:
+        with importing_user_code, contextlib.ExitStack() as stack:
             for package in _OUR_PACKAGES:
                 stack.enter_context(_their_package_first(package, paths))
             yield
@@ -80,15 +83,46 @@ def _importing_from(roots: list[Path]) -> Iterator[None]:
         sys.path += [path for path in paths if path not in sys.path]
 
 
+def _users_modules() -> dict[str, Path]:
+    """The top-level modules that were imported from users' folders, and their files."""
+    found = {}
+    for root in _users_roots:
+        for name in {entry.partition(".")[0] for entry in os.listdir(root)} & sys.modules.keys():
+            module = sys.modules[name]
+            file = getattr(module, "__file__", None) or next(
+                iter(getattr(module, "__path__", ())), ""
+            )
+            if file.startswith(os.path.join(root, name)) and name not in _NEVER_UNLOADED:
+                found[name] = Path(file)
+    return found
+
+
 def _forget_namesakes(paths: list[str]) -> None:
     """An agent's `utils.py` must not be mistaken for the environment's, from another folder."""
-    for name in [name for name in sys.modules if "." not in name and name not in _OUR_PACKAGES]:
-        file = Path(getattr(sys.modules[name], "__file__", None) or "")
-        if str(file.parent.parent if file.stem == "__init__" else file.parent) in _users_roots:
-            spec = PathFinder.find_spec(name, paths)
-            if spec and spec.origin != str(file):
-                _unload(name)
+    for name, file in _users_modules().items():
+        spec = PathFinder.find_spec(name, paths)
+        if spec and spec.origin and spec.origin != str(file):
+            _unload(name)
     _users_roots.update(paths)
+
+
+def has_user_code() -> bool:
+    return bool(_users_roots)
+
+
+def forget_user_code() -> None:
+    """Have users' files imported afresh: what a class or module holds must not outlive its cell."""
+    forgotten = [sys.modules.pop(name, None) for name in _other_modules]
+    for name, file in _users_modules().items():
+        if file.suffix in (".py", ""):  # an extension module cannot be loaded twice
+            forgotten += _unload(name).values()
+    # The garbage collector may close a file before its buffer, and lose what that held.
+    for held in (held for module in filter(None, forgotten) for held in vars(module).values()):
+        if isinstance(held, io.IOBase) and not held.closed:
+            held.flush()
+    _other_modules.clear()
+    user_class.cache_clear()
+    _import_file.cache_clear()
 
 
 @contextlib.contextmanager
@@ -113,6 +147,7 @@ def _their_package_first(package: str, paths: list[str]) -> Iterator[None]:
             is_ours = str(getattr(module, "__file__", "")).startswith(our_folder)
             if child and (is_ours or not PathFinder.find_spec(child[0], [our_folder])):
                 sys.modules[name] = module
+                _other_modules.update(() if is_ours else [name])
         sys.modules.update(ours)
         sys.modules[package].__path__ = [our_folder, *their_folders]  # for their late imports
 

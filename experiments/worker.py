@@ -15,10 +15,12 @@ import time
 import traceback
 from typing import Any
 
+from experiments.blame import rl_glue_call
 from experiments.cell_runner import CellRunner
 from experiments.cells import Cell, Conditions, Entrant, Mdp
 from experiments.children import kill_group
 from experiments.loading import setting_names
+from experiments.user_code import forget_user_code, has_user_code
 from experiments.vetting import vet_entrant, vet_mdp
 from rlglue_bridge.errors import PolyglueError, one_line
 
@@ -38,8 +40,7 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         threading.Thread(target=self._keep_beating, daemon=True).start()
         with contextlib.suppress(queue.Empty):
-            while True:
-                job = self._jobs.get(timeout=IDLE_LIMIT)
+            while job := self._jobs.get(timeout=IDLE_LIMIT):
                 self._busy = True
                 try:
                     reply = {"result": self._do(**job)}
@@ -49,7 +50,8 @@ class Worker:
                     reply = {"crash": one_line(error)}
                 self._busy = False
                 self._send(reply)
-        self._end()
+        self._end_children()
+        forget_user_code()
 
     def _do(self, kind: str, **job: Any) -> Any:
         if kind == "setting_names":
@@ -69,7 +71,10 @@ class Worker:
         with contextlib.suppress(OSError, ValueError):
             for line in self._channel.makefile("rb"):
                 self._jobs.put(json.loads(line))
-        self._end()
+        if self._busy or not has_user_code():
+            self._end_children()
+            kill_group(os.getpid())
+        self._jobs.put({})  # an orderly exit, which flushes any files that users' code left open
 
     def _keep_beating(self) -> None:
         while True:
@@ -79,9 +84,8 @@ class Worker:
 
     def _beat(self) -> None:
         frame = sys._current_frames()[threading.main_thread().ident or 0]
-        names = [entry.f_code.co_name for entry, _ in traceback.walk_stack(frame)]
-        calls = [name for name in names if name.startswith(("agent_", "env_"))]
-        self._send({"spent": self._runner.spent, "call": calls[-1] if calls else ""})
+        call = rl_glue_call(reversed(list(traceback.walk_stack(frame))))
+        self._send({"spent": self._runner.spent, "call": call})
 
     def _send(self, message: dict[str, Any]) -> None:
         children = list(self._runner.children.items())
@@ -91,10 +95,9 @@ class Worker:
         with self._sending, contextlib.suppress(OSError):
             self._channel.sendall(json.dumps(message).encode() + b"\n")
 
-    def _end(self) -> None:
+    def _end_children(self) -> None:
         for child in list(self._runner.children.values()):
             kill_group(child.process.pid)
-        kill_group(os.getpid())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Any
 
 from rlglue_bridge.codec import Payload, relay_value
 from rlglue_bridge.codes import Code, describe
-from rlglue_bridge.errors import PeerError, one_line
+from rlglue_bridge.errors import PeerError
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.link import Address, Closed, Link, notify
 from rlglue_bridge.lobby import Lobby
@@ -44,13 +44,13 @@ def relay(experiment: Link, agent: Link, environment: Link, timeout: float) -> N
             try:
                 answer_requests(experiment, core_handlers(glue))
                 experiment.send(Code.terminate)
-            except Closed:
+            except Closed as closed:
                 # Closing between requests is how an experiment says that it has finished.
-                if experiment.answering:
+                if experiment.answering or closed.was_reset:
                     raise
     except BaseException as fault:
         for link in links:
-            link.stop(one_line(fault))
+            link.stop(fault)
         raise
     agent.stop()
     environment.stop()

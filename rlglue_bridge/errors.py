@@ -7,6 +7,8 @@ from collections.abc import Iterable
 class PolyglueError(Exception):
     """Bad input, or a fault whose message is the whole story."""
 
+    status = "crashed"  # of the cell in which it happens
+
 
 class TaskSpecError(PolyglueError, ValueError):
     """A task spec that cannot be read."""
@@ -15,13 +17,19 @@ class TaskSpecError(PolyglueError, ValueError):
 class UnsuitableTask(PolyglueError):
     """An agent cannot handle a task spec."""
 
+    status = "unsuitable"
+
 
 class IllegalAction(PolyglueError):
     """An action outside the task spec's action space."""
 
+    status = "illegal-action"
+
 
 class IllegalObservation(PolyglueError):
     """An observation or reward that is not finite, or not of the declared shape."""
+
+    status = "illegal-observation"
 
 
 class ProtocolError(PolyglueError):

@@ -1,15 +1,21 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Writing a file so that it appears whole or not at all, and replaces nothing precious."""
 
 import contextlib
 import os
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from rlglue_bridge.errors import PolyglueError
+
+AGENT_HEADER = "polyglue-agent.json"  # the member that marks an archive as a saved agent
+PARTIAL_FILES = ".*.polyglue-partial"
+
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.polyglue-partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -21,3 +27,12 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def is_saved_agent(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, AGENT_HEADER).exists()
+
+
+def require_replaceable(path: Path) -> None:
+    if path.exists() and not is_saved_agent(path):
+        raise PolyglueError(f"{path} exists and is not a saved agent, so it was left alone")

@@ -14,16 +14,16 @@ from rlglue_bridge.values import Value
 def adopt_agent(agent: Any) -> Agent:
     """`agent` itself, or a stand-in that has the methods it lacks and the arrays it wants."""
     stand_in = _stand_in(agent, Agent, "agent_")
-    if _wants_lists():
-        stand_in.agent_start = lambda observation: agent.agent_start(_as_lists(observation))
-        stand_in.agent_step = lambda reward, seen: agent.agent_step(reward, _as_lists(seen))
+    if wants_lists():
+        stand_in.agent_start = lambda observation: agent.agent_start(as_lists(observation))
+        stand_in.agent_step = lambda reward, seen: agent.agent_step(reward, as_lists(seen))
     return cast(Agent, _simpler(agent, stand_in))
 
 
 def adopt_environment(environment: Any) -> Environment:
     stand_in = _stand_in(environment, Environment, "env_")
-    if _wants_lists():
-        stand_in.env_step = lambda action: environment.env_step(_as_lists(action))
+    if wants_lists():
+        stand_in.env_step = lambda action: environment.env_step(as_lists(action))
     return cast(Environment, _simpler(environment, stand_in))
 
 
@@ -46,7 +46,7 @@ def _simpler(component: Any, stand_in: SimpleNamespace) -> Any:
     return stand_in
 
 
-def _wants_lists() -> bool:
+def wants_lists() -> bool:
     """The classic codec hands over lists where NumPy is not installed, and some code needs that."""
     kind = os.environ.get("RLGLUE_ARRAYS", "").strip().lower() or "numpy"
     if kind not in ("list", "numpy"):
@@ -54,6 +54,6 @@ def _wants_lists() -> bool:
     return kind == "list"
 
 
-def _as_lists(value: Value) -> Value:
+def as_lists(value: Value) -> Value:
     ints, doubles = (np.asarray(part).tolist() for part in (value.intArray, value.doubleArray))
     return Value(ints, doubles, value.charArray)

@@ -11,7 +11,15 @@ import numpy as np
 
 from rlglue_bridge.codec import Packed, Payload, pack_string, read_string, size_of
 from rlglue_bridge.codes import Code, describe
-from rlglue_bridge.errors import PeerError, PolyglueError, ProtocolError
+from rlglue_bridge.errors import (
+    IllegalAction,
+    IllegalObservation,
+    PeerError,
+    PolyglueError,
+    ProtocolError,
+    UnsuitableTask,
+    one_line,
+)
 from rlglue_bridge.limits import MAX_FRAME_BYTES
 
 HEADER = struct.Struct(">ii")  # code, payload length
@@ -46,6 +54,8 @@ def notify(text: str) -> None:
 class Closed(PeerError):
     """The peer closed the connection between frames."""
 
+    was_reset = False  # it left a reply unread, or had asked for its death to be told apart
+
 
 class Link:
     def __init__(self, connection: socket.socket, peer: str) -> None:
@@ -56,24 +66,22 @@ class Link:
         self.peer = peer  # such as "the agent"
         self.unread = b""
         self._buffer = memoryview(b"")  # reused: fresh pages would cost more than the copying
-        self.outstanding: bytes | None = None  # the request that awaits its reply
+        self._was_reset = False
+        self.outstanding: tuple[int] | None = None  # the unanswered code; a new tuple for each call
         self.answering = 0  # the code of the peer's request that is being served
 
-    def send(self, code: int, payload: Packed = b"") -> bytes:
-        """Returns the frame, or the start of a large one."""
+    def send(self, code: int, payload: Packed = b"") -> None:
         try:
             if type(payload) is bytes and len(payload) <= MAX_FRAME_BYTES:
-                self._send_all(frame := _pack_header(code, len(payload)) + payload)
-                return frame
+                self._send_all(_pack_header(code, len(payload)) + payload)
+                return
             first, *rest = parts = [payload] if isinstance(payload, bytes) else payload
             if (size := size_of(parts)) > MAX_FRAME_BYTES:
                 raise ProtocolError(f"a frame has {size:,} bytes; the limit is {MAX_FRAME_BYTES:,}")
-            frame = _pack_header(code, size) + first
-            for part in filter(len, (frame, *rest)):
+            for part in filter(len, (_pack_header(code, size) + first, *rest)):
                 self._send_all(part)
-        except OSError:
-            pass  # the next receive meets the same fault, after any last words from the peer
-        return frame
+        except OSError:  # the next receive reports it, after any last words from the peer
+            self._was_reset = True
 
     def receive(self) -> tuple[int, Payload]:
         """The next frame's code and payload. A large payload lasts only until the next call."""
@@ -90,6 +98,7 @@ class Link:
             self.unread = b""
             return code, self._receive_rest(data[8:], size)
         except OSError:
+            self._was_reset = True
             raise self._lost(in_frame=False) from None
 
     def _receive_rest(self, start: bytes, size: int) -> Payload:
@@ -111,19 +120,23 @@ class Link:
         during = f" during {self.asked}" if self.outstanding else ""
         if in_frame:
             return PeerError(f"{self.peer} closed its connection in the middle of a frame{during}")
-        return Closed(f"{self.peer} closed its connection{during}")
+        closed = Closed(f"{self.peer} closed its connection{during}")
+        pending_error = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        closed.was_reset = self._was_reset or pending_error != 0
+        return closed
 
     @property
     def asked(self) -> str:
         """The name of the outstanding request."""
-        return describe(HEADER.unpack_from(self.outstanding or bytes(8))[0])
+        return describe(*self.outstanding or (0,))
 
     def call(self, code: int, payload: Packed = b"") -> Payload:
-        self.outstanding = self.send(code, payload)
+        self.outstanding = (code,)
+        self.send(code, payload)
         answered, reply = self.receive()
         if answered != code:
             if answered == _TERMINATE:
-                raise PeerError(self.stop_reason() or f"{self.peer} quit during {self.asked}")
+                raise self.stop_reason() or PeerError(f"{self.peer} quit during {self.asked}")
             raise PeerError(f"{self.peer} answered {self.asked} with {describe(answered)}")
         self.outstanding = None
         return reply
@@ -144,27 +157,34 @@ class Link:
         except BlockingIOError:
             return False
         except OSError:
+            self._was_reset = True
             return True
 
-    def stop(self, reason: str = "") -> None:
+    def stop(self, fault: BaseException | None = None) -> None:
         """Tell the peer to terminate, and close.
 
         The protocol has no error reply, and the original clients read nothing after a terminate
         frame. So a fault's reason follows in a second one, which only our own clients look for.
         """
         frames = HEADER.pack(_TERMINATE, 0)
-        if reason:
-            text = pack_string(reason[:1000].encode("ascii", "replace"))
+        if fault:
+            status = fault.status if isinstance(fault, PolyglueError) else "crashed"
+            text = pack_string(f"{status} {one_line(fault):.1000}".encode("ascii", "replace"))
             frames += HEADER.pack(_TERMINATE, len(text)) + text
         with contextlib.suppress(OSError):
             self.socket.send(frames, socket.MSG_DONTWAIT)
             self.socket.recv(2**16, socket.MSG_DONTWAIT)  # unread data would make close a reset
         self.socket.close()
 
-    def stop_reason(self) -> str:
-        """What followed a terminate frame, if it was a reason."""
+    def stop_reason(self) -> PeerError | None:
+        """The fault that followed a terminate frame, if one did."""
         with contextlib.suppress(OSError):
             self.unread += self.socket.recv(2**16, socket.MSG_DONTWAIT)
-        with contextlib.suppress(ProtocolError):
-            return f"{self.peer} stopped the run: {read_string(self.unread[8:])}"
-        return ""
+        try:
+            status, _, reason = read_string(self.unread[8:]).partition(" ")
+        except ProtocolError:
+            return None
+        fault = PeerError(f"{self.peer} stopped the run: {reason}")
+        if status in (IllegalAction.status, IllegalObservation.status, UnsuitableTask.status):
+            fault.status = status
+        return fault

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Self
 
 from rlglue_bridge.codes import Code
-from rlglue_bridge.errors import PolyglueError, one_line
+from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.limits import MAX_FRAME_BYTES
 from rlglue_bridge.link import HEADER, Address, Link, notify
 
@@ -36,7 +36,7 @@ class Lobby:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error:
             for link in self._seated.values():
-                link.stop(one_line(error))
+                link.stop(error)
         self.close()
 
     def close(self) -> None:
@@ -95,5 +95,5 @@ class Lobby:
         self._strangers = [other for other in self._strangers if other is not link]
         self._seated = {role: other for role, other in self._seated.items() if other is not link}
         if reason:
-            link.stop(reason)
+            link.stop(PolyglueError(reason))
         link.socket.close()

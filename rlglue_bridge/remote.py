@@ -1,5 +1,11 @@
 """An agent, an environment or a core at the far end of a link, behind the local interface."""
 
+import contextlib
+import socket
+import struct
+import sys
+import threading
+import weakref
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -93,17 +99,21 @@ class RemoteCore(_Remote):
 
     def __init__(self, address: Address | None = None, wait_limit: float = 0) -> None:
         super().__init__(connect(Code.experiment, address or address_from(), wait_limit))
-        self._wait_limit = wait_limit
-        self._answered = False
+        self._wait_limit, self._answered = wait_limit, False
+        self._close = weakref.finalize(self, _close_politely, self.link.socket)
+        if wait_limit:
+            self.RL_num_steps()  # so that the limit is on waiting, and not on a slow first call
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: type | None, *exception: object) -> None:
+        if kind:
+            self.link.socket.close()
         self.close()
 
     def close(self) -> None:
-        self.link.socket.close()
+        self._close()
 
     def _ask(self, code: int, payload: Packed, read: Callable[[Payload], T]) -> T:
         if self._answered:
@@ -118,7 +128,9 @@ class RemoteCore(_Remote):
         return self._ask(code, payload, lambda reply: read_number(layout, reply))
 
     def RL_init(self) -> str:
-        return self._ask(Code.RL_init, b"", read_string)
+        task_spec = self._ask(Code.RL_init, b"", read_string)
+        _reset_on_close(self.link.socket, True)
+        return task_spec
 
     def RL_start(self) -> tuple[Observation, Action]:
         return self._ask(Code.RL_start, b"", lambda reply: _then_action(reply, 0, read_value))
@@ -133,6 +145,7 @@ class RemoteCore(_Remote):
 
     def RL_cleanup(self) -> None:
         self._ask(Code.RL_cleanup, b"", len)
+        _reset_on_close(self.link.socket, False)
 
     def RL_return(self) -> float:
         return float(self._number(Code.RL_return, DOUBLE))
@@ -164,6 +177,19 @@ class RemoteCore(_Remote):
 
     def RL_agent_end(self, reward: float) -> None:
         self._ask(Code.RL_agent_end, DOUBLE.pack(reward), len)
+
+
+def _reset_on_close(connection: socket.socket, reset: bool) -> None:
+    """A close is the normal ending, so only a reset can tell the core that we died in mid-run."""
+    with contextlib.suppress(OSError):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+
+
+def _close_politely(connection: socket.socket) -> None:
+    """Unless an uncaught exception is ending the program."""
+    if not (hasattr(sys, "last_value") and not threading.main_thread().is_alive()):
+        _reset_on_close(connection, False)
+    connection.close()
 
 
 def _then_action(reply: Payload, offset: int, read: Callable[[Payload], T]) -> tuple[T, Action]:

@@ -1,5 +1,6 @@
 """The answering end of a link: requests become calls on an agent, environment or core."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +20,15 @@ from rlglue_bridge.codec import (
     relay_value,
 )
 from rlglue_bridge.codes import Code, describe
-from rlglue_bridge.errors import PeerError, ProtocolError, one_line
+from rlglue_bridge.errors import IllegalAction, PeerError, ProtocolError
 from rlglue_bridge.foreign import adopt_agent, adopt_environment
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import Agent, Environment
 from rlglue_bridge.link import Address, Closed, Link, address_from
 from rlglue_bridge.waiting import announcing, connect
+
+# Held while a script is imported for its class: many end by serving it, with no `__main__` guard.
+importing_user_code = threading.Lock()
 
 # How to read a request into arguments, what to call with them, and how to pack the result.
 Handler = tuple[Callable[[Payload], tuple[Any, ...]], Callable[..., Any], Callable[[Any], Packed]]
@@ -134,7 +138,8 @@ def answer_requests(link: Link, handlers: dict[int, Handler]) -> None:
         try:
             send(code, pack(result))
         except ProtocolError as error:
-            raise ProtocolError(f"{describe(code)} returned what cannot be sent: {error}") from None
+            kind = IllegalAction if code in (Code.agent_start, Code.agent_step) else ProtocolError
+            raise kind(f"{describe(code)} returned what cannot be sent: {error}") from None
 
 
 def serve_on(link: Link, handlers: dict[int, Handler], wait_limit: float = 0) -> None:
@@ -146,14 +151,16 @@ def serve_on(link: Link, handlers: dict[int, Handler], wait_limit: float = 0) ->
             answer_requests(link, handlers)
         except BaseException as fault:
             if not isinstance(fault, Closed):
-                link.stop(one_line(fault))
+                link.stop(fault)
             raise
         if reason := link.stop_reason():
-            raise PeerError(reason)
+            raise reason
 
 
 def serve_agent(agent: Agent, address: Address | None = None, wait_limit: float = 0) -> None:
     """Connect an agent to the core at RLGLUE_HOST and RLGLUE_PORT, until the run ends."""
+    if importing_user_code.locked():
+        return
     handlers = agent_handlers(adopt_agent(agent))
     serve_on(connect(Code.agent, address or address_from(), wait_limit), handlers, wait_limit)
 
@@ -162,5 +169,7 @@ def serve_environment(
     environment: Environment, address: Address | None = None, wait_limit: float = 0
 ) -> None:
     """Connect an environment to the core at RLGLUE_HOST and RLGLUE_PORT, until the run ends."""
+    if importing_user_code.locked():
+        return
     handlers = environment_handlers(adopt_environment(environment))
     serve_on(connect(Code.environment, address or address_from(), wait_limit), handlers, wait_limit)

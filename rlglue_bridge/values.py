@@ -36,7 +36,7 @@ class Transition:
 
     __slots__ = ("o", "r", "terminal")
 
-    def __init__(self, r: float, o: Value, terminal: bool) -> None:
-        self.r = r
-        self.o = o
+    def __init__(self, reward: float, observation: Value, terminal: bool) -> None:
+        self.r = reward
+        self.o = observation
         self.terminal = terminal

@@ -34,7 +34,7 @@ class CallWatch:
 
     def __init__(self, links: Sequence[Link], timeout: float) -> None:
         self._links, self._timeout = links, timeout
-        self._request: bytes | None = None
+        self._request: tuple[int] | None = None
         self._wait = Wait()
 
     def check(self) -> None:

@@ -30,6 +30,21 @@ def test_a_death_in_mid_episode_is_named_by_all_the_others(lab, victim):
         program.fails(f"the {victim}", "closed its connection")
 
 
+def test_an_experiment_that_fails_between_calls_is_no_success(lab):
+    core, agent = lab.core(), lab.polyglue("agent", f"{ENTRANTS}:Steady")
+    environment = lab.polyglue("env", f"{ENTRANTS}:Counter")
+    assert lab.python("-c", "from rlglue.RLGlue import *; RL_init(); 1 / 0").code == 1
+    for program in (core, agent, environment):
+        program.fails("the experiment closed")
+
+
+def test_an_experiment_that_forgets_to_clean_up_ends_well(lab):
+    programs = [lab.core(), lab.polyglue("agent", f"{ENTRANTS}:Steady")]
+    programs += [lab.polyglue("env", f"{ENTRANTS}:Counter")]
+    for program in (lab.python("-c", "from rlglue.RLGlue import *; RL_init()"), *programs):
+        program.succeeds()
+
+
 def test_ctrl_c_at_the_core_stops_everyone(lab):
     programs = four_programs(lab, "Announcer")
     until(lambda: "stepping" in programs["agent"].out)

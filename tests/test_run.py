@@ -68,8 +68,8 @@ def test_a_faulty_agent_fails_its_own_cell_only(lab, transport):
         "holds-gil": "timeout",
         "range": "illegal-action",
         "shape": "illegal-action",
-        "fraction": "crashed" if transport == "socket" else "illegal-action",
-        "nothing": "crashed" if transport == "socket" else "illegal-action",
+        "fraction": "illegal-action",
+        "nothing": "illegal-action",
     }
     agents = [f"{fault}={ENTRANTS}:Faulty[fault={fault}]" for fault in expected]
     agents += ["absent=cmd:exit 7", "asleep=cmd:sleep 1000 & sleep 1000", "random"]
@@ -99,7 +99,11 @@ def test_a_poisoned_environment_fails_the_cell(lab, transport):
     (lab.folder / "suite.toml").write_text("".join(tables))
     assert run(lab, "suite.toml", "--agent", "random", "--transport", transport).code == 1
     for row, word in zip(lab.rows(), ("nan", "inf"), strict=True):
-        assert row["status"] != "ok" and word in row["error"] and row["total_reward"] == ""
+        assert (
+            row["status"] == "illegal-observation"
+            and word in row["error"]
+            and row["total_reward"] == ""
+        )
 
 
 @BOTH
@@ -149,6 +153,65 @@ def test_modules_of_one_name_in_different_folders_stay_apart(lab):
     agents = ("-a", "ann/it.py:It", "-a", "bob/it.py:It", "--transport", "direct", "-j", "1")
     run(lab, "task/it.py:It", *agents, "--steps", "12").succeeds()
     assert [row["total_reward"] for row in lab.rows()] == ["10.0", "0.0"]
+
+
+@BOTH
+def test_what_a_class_or_module_holds_ends_with_its_cell(lab, transport):
+    (lab.folder / "leaky.py").write_text(
+        ENTRANTS.read_text()
+        + "log = open('env.log', 'a')\n"
+        + "class Task(Counter):\n"
+        + "    starts = []\n"
+        + "    def env_step(self, action):\n"
+        + "        self.starts.append(log.write('.'))\n"
+        + "        return Transition(len(self.starts), self.seen, True)\n"
+        + "serve_agent(Steady())  # with no guard\n"
+    )
+    what = ("leaky.py:Task", "-a", "leaky.py:Steady", "--transport", transport, "--steps", "4")
+    run(lab, *what, "--seeds", "0-2", "--jobs", "1").succeeds()
+    assert [row["total_reward"] for row in lab.rows()] == ["6.0"] * 3
+    assert (lab.folder / "env.log").read_text() == "." * 9
+
+
+def test_an_agent_that_remembers_meets_the_earlier_mdps_again_on_resuming(lab):
+    what = (COUNTER, "polyathlon/proving5", "-a", f"{ENTRANTS}:Chatty", "--steps", "9", "-j", "1")
+    run(lab, *what).succeeds()
+    next((lab.folder / "out" / "cells").glob("*proving5*")).unlink()
+    run(lab, *what).succeeds()
+    assert "init 2" in next((lab.folder / "out" / "logs").glob("*proving5*")).read_text()
+
+
+def test_an_agent_that_cannot_be_saved_keeps_its_result(lab):
+    what = (COUNTER, "-a", f"{ENTRANTS}:Steady", "--steps", "9", "--save", "agents")
+    assert "was not saved" in run(lab, *what).fails().err
+    assert (lab.rows()[0]["status"], lab.rows()[0]["total_reward"]) == ("ok", "6.0")
+
+
+def test_an_entrant_that_hangs_on_import_fails_alone(lab):
+    (lab.folder / "stuck.py").write_text("import time; time.sleep(1000)")
+    run(
+        lab,
+        "polyathlon/proving5",
+        "-a",
+        "stuck.py:A",
+        "-a",
+        "random",
+        "--timeout",
+        "1",
+        "--steps",
+        "9",
+    ).fails()
+    assert [row["status"] for row in lab.rows()] == ["timeout", "ok"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can signal a stuck orphan")
+def test_kill_9_leaves_no_stuck_agent_behind(lab):
+    agent = f"{ENTRANTS}:Faulty[fault=holds-gil]"
+    program = run(lab, COUNTER, "-a", agent, "--transport", "direct")
+    program.says("waiting for the agent")
+    program.process.kill()
+    program.process.wait()
+    until(lambda: not lab.survivors())
 
 
 def test_resuming_runs_only_the_new_cells(lab):

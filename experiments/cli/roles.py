@@ -133,7 +133,9 @@ def experiment(
         for number in range(parse_count("inits", inits or 1, high=100_000))
     ]
     rounds: list[Round] = [(mdp, lambda: None) for mdp in mdps]
-    require_unused(out)
+    if what and len(mdps) < sum(len(find_mdps([one])) for one in what):
+        raise PolyglueError("an MDP is named twice, and results need one name each; use --inits")
+    require_unused(out := out and out.expanduser())
     with RemoteCore(address_from(host, port), wait) as connection:
         if shell:
             driver = ShellDriver(connection.RL_env_message)

@@ -69,7 +69,7 @@ def run(
     tournament = Tournament(plan)
     report([tournament.play()])
     if failures := tournament.failures:
-        raise PolyglueError(f"{failures:,} cell{'s' * (failures != 1)} failed")
+        raise PolyglueError(f"{failures:,} cell{'s' * (failures != 1)} went wrong")
 
 
 def report(

@@ -4,7 +4,9 @@ import functools
 from typing import Any
 
 from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.foreign import as_lists, wants_lists
 from rlglue_bridge.remote import RemoteCore
+from rlglue_bridge.values import Value
 
 from ._scripts import exit_for
 from .types import Observation_action, Reward_observation_action_terminal
@@ -19,17 +21,22 @@ def _call(name: str, *arguments: object) -> Any:
         exit_for(fault)
 
 
+def _as_wanted(*values: Value) -> tuple[Value, ...]:
+    return tuple(map(as_lists, values)) if wants_lists() else values
+
+
 def RL_init() -> str:
     return str(_call("RL_init"))
 
 
 def RL_start() -> Observation_action:
-    return Observation_action(*_call("RL_start"))
+    return Observation_action(*_as_wanted(*_call("RL_start")))
 
 
 def RL_step() -> Reward_observation_action_terminal:
     step, action = _call("RL_step")
-    return Reward_observation_action_terminal(step.r, step.o, action, int(step.terminal))
+    observation, action = _as_wanted(step.o, action)
+    return Reward_observation_action_terminal(step.r, observation, action, int(step.terminal))
 
 
 def RL_episode(num_steps: int) -> int:

@@ -72,6 +72,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
 
     def agent_init(self, task_spec: str) -> None:
         spec = self.check_task(task_spec)
+        self._is_ready = False
         vars(self).pop("state", None)  # frees the old one first
         state = self.build(spec, self.new_generator())
         if self._saved:
@@ -84,9 +85,11 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         self._start = entry_point(self.kernels.start, start)
         self._step = entry_point(self.kernels.step, step)
         self._end = entry_point(self.kernels.end, end)
+        self._is_ready = True
 
     def agent_start(self, observation: Observation) -> Action:
-        self._refuse_before_init()
+        if not self._is_ready:
+            raise self._before_init()
         numbers = self.observation.load(observation)
         if not self._finite(0.0, numbers):
             raise not_finite(0.0, numbers)
@@ -94,6 +97,8 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         return self.action.value()
 
     def agent_step(self, reward: float, observation: Observation) -> Action:
+        if not self._is_ready:
+            raise self._before_init()
         numbers, action = self.observation.load(observation), self.action
         if not self._finite(reward, numbers):
             raise not_finite(reward, numbers)
@@ -101,6 +106,8 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         return action.value()
 
     def agent_end(self, reward: float) -> None:
+        if not self._is_ready:
+            raise self._before_init()
         if not self._finite(reward, self.observation.numbers):
             raise not_finite(reward, self.observation.numbers)
         self._end(self.state, reward)
@@ -128,11 +135,12 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
     def freeze(self, frozen: bool = True) -> None:
         """Switch learning and exploration off, or on again. It lasts across inits."""
         self._frozen = frozen
-        if hasattr(self, "state"):
+        if self._is_ready:
             self.state.frozen = frozen
 
     def save(self, path: str | Path) -> None:
-        self._refuse_before_init()
+        if not self._is_ready:
+            raise self._before_init()
         save_agent(Path(path), type(self).__name__, self.settings, self._task_spec, self.state)
 
     def load(self, path: str | Path) -> None:

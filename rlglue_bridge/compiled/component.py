@@ -18,16 +18,20 @@ StateT = TypeVar("StateT", bound=State)
 class Component(Generic[SettingsT, StateT]):
     settings_type: ClassVar[type[Settings]] = Settings
     state: StateT  # exists from the first init on
+    _is_ready = False
 
     def __init__(self, settings: SettingsT | None = None, seed: int | None = None) -> None:
         self.settings = cast(SettingsT, settings or self.settings_type())
-        self.seed = seed  # of the generator that each init makes; None draws fresh entropy
+        self.seed = seed  # of the generator that the next init makes; None draws fresh entropy
         # Loading a first kernel also sets numba up, which then does not count as a cell's time.
         self._finite = entry_point(all_finite, (types.float64, VECTOR))
 
     def new_generator(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+        """The seed moves on, so that a second init without a new seed is a new run."""
+        seed = self.seed
+        if seed is not None:
+            self.seed = int(np.random.SeedSequence(seed, spawn_key=(0,)).generate_state(1)[0])
+        return np.random.default_rng(seed)
 
-    def _refuse_before_init(self) -> None:
-        if not hasattr(self, "state"):
-            raise PolyglueError(f"{type(self).__name__} was used before RL_init")
+    def _before_init(self) -> PolyglueError:
+        return PolyglueError(f"{type(self).__name__} was used before RL_init")

@@ -1,6 +1,5 @@
 """The Environment interface over two kernels."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -52,14 +51,18 @@ class CompiledEnvironment(Component[SettingsT, StateT], ABC):
         start, step = self.kernels.signatures(self.state)
         self._start = entry_point(self.kernels.start, start)
         self._step = entry_point(self.kernels.step, step)
+        self._is_ready = True
         return self.task_spec
 
     def env_start(self) -> Observation:
-        self._refuse_before_init()
+        if not self._is_ready:
+            raise self._before_init()
         self._start(self.state, self.observation.numbers)
         return self.observation.value()
 
     def env_step(self, action: Action) -> Transition:
+        if not self._is_ready:
+            raise self._before_init()
         observation = self.observation
         reward, terminal = self._step(self.state, self.action.load(action), observation.numbers)
         return Transition(reward, observation.value(), terminal)
@@ -68,9 +71,7 @@ class CompiledEnvironment(Component[SettingsT, StateT], ABC):
         """The state stays until the next init, so that it can still be reported."""
 
     def env_message(self, message: str) -> str:
-        """`seed N` seeds the inits that follow. `report` is answered with JSON."""
+        """`seed N` seeds the next init."""
         if (seed := seed_in(message)) is not None:
             self.seed = seed
-        elif message == "report" and hasattr(self, "state"):
-            return json.dumps(self.report())
         return ""

@@ -11,19 +11,17 @@ import numpy as np
 
 from rlglue_bridge.compiled.state import State
 from rlglue_bridge.errors import PolyglueError, UnsuitableTask
-from rlglue_bridge.files import atomic_write
+from rlglue_bridge.files import AGENT_HEADER, atomic_write, is_saved_agent, require_replaceable
 from rlglue_bridge.settings import Settings
 from rlglue_bridge.taskspec import TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
 
 FORMAT_VERSION = 1
-_HEADER = "polyglue-agent.json"
 _DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state: State) -> None:
-    if path.exists() and not _is_saved_agent(path):
-        raise PolyglueError(f"{path} exists and is not a saved agent, so it was left alone")
+    require_replaceable(path)
     arrays, values = {}, {}
     for name, owner, field in state.leaves():
         value = getattr(owner, field)
@@ -44,14 +42,10 @@ def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state
         atomic_write(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        archive.writestr(_HEADER, json.dumps(header, indent=1))
+        archive.writestr(AGENT_HEADER, json.dumps(header, indent=1))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-
-
-def _is_saved_agent(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, _HEADER).exists()
 
 
 class SavedAgent:
@@ -59,7 +53,7 @@ class SavedAgent:
 
     def __init__(self, path: Path, agent: str) -> None:
         self.path = path.absolute()
-        if not _is_saved_agent(path):
+        if not is_saved_agent(path):
             problem = "is not a saved agent" if path.exists() else "does not exist"
             raise PolyglueError(f"{path} {problem}")
         try:
@@ -77,7 +71,7 @@ class SavedAgent:
             raise PolyglueError(f"{path} is damaged: {error}") from None
 
     def _header(self) -> Any:
-        return json.loads(zipfile.Path(self.path, _HEADER).read_bytes())
+        return json.loads(zipfile.Path(self.path, AGENT_HEADER).read_bytes())
 
     def check_fits(self, spec: TaskSpec) -> None:
         saved = parse_task_spec(self.task_spec)
