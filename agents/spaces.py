@@ -81,6 +81,7 @@ def scale_inputs(scaler: InputScaler, observation: Floats, learn: bool) -> None:
         if not math.isnan(scaler.low[i]):
             scaler.scaled[i] = (x - scaler.low[i]) / scaler.width[i]
             continue
+        x = min(max(x, -_AS_GOOD_AS_INFINITE), _AS_GOOD_AS_INFINITE)  # its square must be finite
         # An input that has not moved yet goes on calibrating.
         if learn and (scaler.seen[i] < _CALIBRATION_STEPS or scaler.squares[i] == 0):
             scaler.seen[i] += 1
