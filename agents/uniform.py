@@ -12,15 +12,18 @@ from rlglue_bridge.taskspec import TaskSpec
 
 class RandomState(AgentState):
     low: Floats
-    width: Floats  # for an int, how many values it takes
+    high: Floats
     int_count: int
 
 
 @kernel
 def _start(state: RandomState, observation: Floats, action: Floats) -> None:
     for part in range(len(action)):
-        offset = state.width[part] * state.rng.random()
-        action[part] = state.low[part] + (math.floor(offset) if part < state.int_count else offset)
+        low, high, share = state.low[part], state.high[part], state.rng.random()
+        if part < state.int_count:
+            action[part] = low + math.floor((high - low + 1) * share)
+        else:  # high - low could overflow
+            action[part] = min(max((1 - share) * low + share * high, low), high)
 
 
 @kernel
@@ -44,6 +47,4 @@ class RandomAgent(CompiledAgent[Settings, RandomState]):
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> RandomState:
         low, high = spec.actions.bounds()
-        int_count = spec.actions.int_count
-        width = high - low + (np.arange(len(low)) < int_count)
-        return RandomState(rng=rng, low=low, width=width, int_count=int_count)
+        return RandomState(rng=rng, low=low, high=high, int_count=spec.actions.int_count)

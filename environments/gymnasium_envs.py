@@ -49,6 +49,9 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
         self._running = not terminal
         return observation, reward, terminal, False, {}
 
+    def render(self) -> Any:
+        return None
+
     def _numbers(self, action: Any) -> Floats:
         """Continuous actions are clipped, as in Gymnasium's own tasks: Gaussian policies stray."""
         low, high = self._action_bounds

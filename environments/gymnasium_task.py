@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from rlglue_bridge import Action, Environment, Observation, TaskSpec, Transition
 from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
-from rlglue_bridge.interfaces import CutOff, seed_in
+from rlglue_bridge.interfaces import CutOff, following_seed, seed_in
 from rlglue_bridge.settings import Settings, setting
 
 
@@ -75,6 +75,7 @@ class GymnasiumTask(Environment):
             self._task.close()
             self._task = _make(self.settings)
         self._used, self._next_seed = True, self.seed
+        self.seed = following_seed(self.seed)
         return self.task_spec
 
     def env_start(self) -> Observation:

@@ -57,10 +57,7 @@ class CellRunner:
                 watch=lambda meter: setattr(self, "_meter", meter),
             )
             result.seconds = time.perf_counter() - start
-            episodes, result.report = outcome.episodes, outcome.report
-            result.episodes, result.total_reward = episodes.finished, episodes.total_reward
-            result.curve = outcome.curve.tolist()
-            output.episodes = episodes.arrays()
+            outcome.enter_into(output, cell.mdp)
             if cell.save_to:
                 try:
                     instruct(agent, f"save {cell.save_to}")

@@ -23,6 +23,11 @@ class Mdp:
     steps: int
     episode_limit: int = 0  # 0: the environment's own, if it has one
 
+    @property
+    def is_judged_by_episode(self) -> bool:
+        """Gymnasium's convention. CartPole pays 1 a step, so any agent's total is the budget."""
+        return self.target == "gym"
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -47,6 +52,9 @@ class Cell:
         return cell_stem(self.entrant.label, self.mdp.name, self.seed)
 
 
+MEAN_RETURN = "mean_return"  # the figure in `report` for an MDP that is judged by episode
+
+
 @dataclass
 class CellResult:
     agent: str
@@ -60,6 +68,7 @@ class CellResult:
     error: str = ""
     curve: list[float] = field(default_factory=list)  # reward in each bin of `curve_edges(steps)`
     report: dict[str, float] = field(default_factory=dict)  # the environment's own figures
+    returns_curve: list[float] = field(default_factory=list)  # per episode, where that is judged
 
     @property
     def stem(self) -> str:

@@ -2,15 +2,13 @@
 
 import contextlib
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from experiments.cells import Conditions, Entrant, Mdp
+from experiments.cells import Entrant, Mdp
 from experiments.children import agent_child
-from experiments.crew import Crew
-from experiments.entrants import enter
+from experiments.entrants import vetted
 from experiments.loading import construct, make_environment
 from experiments.naming import find_mdps
 from experiments.referee import ActionRules, rules_of
@@ -162,11 +160,7 @@ def check_agent(entrant: Entrant, mdps: Sequence[Mdp], timeout: float) -> bool:
     """Print the findings. True if the agent keeps the contract."""
     limit = max(timeout, _COMPILE_TIME) if entrant.target in AGENTS else timeout
     trial = _Trial(entrant, mdps or _default_mdps(entrant), limit)
-    crew = Crew(Conditions("socket", limit or math.inf, 1, os.getcwd()))
-    try:
-        enter([entrant], {}, trial.mdps, crew)  # a slip of the user's is not the agent's fault
-    finally:
-        crew.dismiss()
+    vetted(entrant, trial.mdps, limit or math.inf)  # a slip of the user's is no fault of the agent
     print(f"Checking {entrant.target} on {', '.join(mdp.name for mdp in trial.mdps)}", flush=True)
     try:
         for finding in trial.findings():

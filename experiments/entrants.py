@@ -5,12 +5,13 @@ import hashlib
 import itertools
 import json
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from experiments.cells import Entrant, Mdp
+from experiments.cells import Conditions, Entrant, Mdp
 from experiments.crew import Crew, guest_in
 from experiments.naming import source_file
 from experiments.options import MAX_CELLS
@@ -53,6 +54,15 @@ def enter(
         if entered.setdefault(entrant.label, (entrant, definition))[1] != definition:
             raise PolyglueError(f"two different agents are named {entrant.label!r}")
     return list(entered.values())
+
+
+def vetted(agent: Entrant, mdps: Sequence[Mdp], timeout: float) -> Entrant:
+    """`enter`, for a command that has one agent and no workers of its own."""
+    crew = Crew(Conditions("socket", timeout, kept_episodes=1, folder=os.getcwd()))
+    try:
+        return enter([agent], {}, mdps, crew)[0][0]
+    finally:
+        crew.dismiss()
 
 
 def _warn_if_malformed(task_spec: str, mdp: str) -> None:

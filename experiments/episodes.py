@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from experiments.cells import MEAN_RETURN, CellOutput, Mdp
+
 CURVE_BINS = 100
 KEPT_EPISODES = 25_000
 BATCH = 4096  # episodes handed over at once; the same on each path, so that sums round alike
@@ -16,6 +18,11 @@ def curve_edges(steps: int) -> NDArray[np.int64]:
     """The last step of each bin of a learning curve."""
     bins = min(CURVE_BINS, steps)
     return np.array([steps * (index + 1) // bins for index in range(bins)], dtype=np.int64)
+
+
+def rewards_per_bin(edges: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A budget of n steps yields n - 1 rewards: the last bin is one short, and may be empty."""
+    return np.asarray(np.diff(np.minimum(edges, edges[-1] - 1), prepend=0))
 
 
 class Episodes:
@@ -65,9 +72,24 @@ class Episodes:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"returns": self.returns, "lengths": self.lengths, "counts": self.counts}
 
+    def per_bin(self, column: NDArray[Any]) -> NDArray[np.float64]:
+        """`returns` or `counts` in each bin of a curve, with each row spread over its steps."""
+        spent, summed = (np.cumsum([0, *rows]) for rows in (self.lengths, column))
+        return np.asarray(np.diff(np.interp([0, *curve_edges(int(spent[-1]))], spent, summed)))
+
 
 @dataclass
 class Outcome:
     episodes: Episodes
     curve: NDArray[np.float64]  # reward earned in each bin of `curve_edges`
     report: dict[str, float] = field(default_factory=dict)  # the environment's own figures
+
+    def enter_into(self, output: CellOutput, mdp: Mdp) -> None:
+        result, episodes = output.result, self.episodes
+        result.episodes, result.total_reward = episodes.finished, episodes.total_reward
+        result.curve, result.report = self.curve.tolist(), dict(self.report)
+        output.episodes = episodes.arrays()
+        if mdp.is_judged_by_episode:
+            result.report[MEAN_RETURN] = episodes.total_reward / int(episodes.counts.sum())
+            returns, counts = map(episodes.per_bin, (episodes.returns, episodes.counts))
+            result.returns_curve = (returns / counts).tolist()

@@ -7,11 +7,9 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from experiments import store
 from experiments.cells import CellOutput, CellResult, Mdp
-from experiments.episodes import Episodes, curve_edges
+from experiments.episodes import Episodes, Outcome
 from experiments.manifest import join_experiment
 from experiments.options import parse_seeds
 from experiments.protocol import spend_budget
@@ -81,8 +79,7 @@ def _play(core: RemoteCore, mdp: Mdp, result: CellResult) -> CellOutput:
     spend_budget(core, mdp.steps, mdp.episode_limit, episodes)
     core.RL_cleanup()
     result.seconds, result.steps = time.perf_counter() - start, mdp.steps
-    result.episodes, result.total_reward = episodes.finished, episodes.total_reward
-    # A core reports whole episodes, so each return is spread evenly over its steps.
-    spent, earned = (np.cumsum([0, *column]) for column in (episodes.lengths, episodes.returns))
-    result.curve = np.diff(np.interp([0, *curve_edges(mdp.steps)], spent, earned)).tolist()
-    return CellOutput(result, episodes.arrays())
+    output = CellOutput(result)
+    # A core reports whole episodes, and nothing finer.
+    Outcome(episodes, episodes.per_bin(episodes.returns)).enter_into(output, mdp)
+    return output

@@ -26,11 +26,12 @@ TIME_LIMITS = {"khepera": 1000}  # its run never ends by itself
 class DrawnEnv(GymnasiumEnv):
     """Renders with the replay's scenes. They load late, since Matplotlib is slow to import."""
 
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+
     def __init__(self, environment: CompiledEnvironment[Any, Any]) -> None:
         from experiments.replay.catalogue import scene_for
 
         super().__init__(environment)
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
         self.render_mode = "rgb_array"
         self._scene = scene_for(environment, type(environment).__name__)
 
@@ -50,6 +51,9 @@ def make(family: str, render_mode: str | None = None, **settings: object) -> Gym
     elif render_mode is not None:
         raise unknown("render_mode", render_mode, ["rgb_array"])
     return GymnasiumEnv(environment)
+
+
+vars(make)["metadata"] = DrawnEnv.metadata  # Gymnasium derives its other render modes from this
 
 
 def _register() -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from experiments import statistics
-from experiments.cells import CellResult, Mdp
+from experiments.cells import MEAN_RETURN, CellResult, Mdp
 from experiments.scores import normalise
 from experiments.statistics import Estimate, Floats
 
@@ -24,6 +24,7 @@ class Record:
 
     cells: list[CellResult]
     totals: Floats  # -inf for a failed cell
+    merits: Floats  # what is compared: the totals, or the mean returns per episode
     scores: Floats  # NaN where the MDP has no scale
 
     @cached_property
@@ -78,8 +79,17 @@ def make_records(mdp: Mdp, cells: Mapping[str, list[CellResult]]) -> dict[str, R
         )
         for agent, row in cells.items()
     }
-    scores = normalise(mdp, totals)
-    return {agent: Record(row, totals[agent], scores[agent]) for agent, row in cells.items()}
+    merits = totals
+    if mdp.is_judged_by_episode:
+        merits = {
+            agent: np.array([cell.report.get(MEAN_RETURN, -np.inf) for cell in row])
+            for agent, row in cells.items()
+        }
+    scores = normalise(mdp, merits)
+    return {
+        agent: Record(row, totals[agent], merits[agent], scores[agent])
+        for agent, row in cells.items()
+    }
 
 
 def rank_entrants(

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from experiments import statistics, store
 from experiments.cells import CellResult
-from experiments.episodes import CURVE_BINS, curve_edges
+from experiments.episodes import CURVE_BINS, curve_edges, rewards_per_bin
 from experiments.merging import Key, Merged
 from experiments.ranking import Record, Standing, make_records, rank_entrants
 from experiments.statistics import Estimate, Floats
@@ -121,7 +121,7 @@ class Results:
 
     @cached_property
     def curves(self) -> Floats:
-        """Reward per step, with a last axis that `curve_steps` labels. NaN where there is none."""
+        """In `curve_unit`, with a last axis that `curve_steps` labels. NaN where there is none."""
 
         def padded(record: Record) -> Floats:
             cell = record.cells[0]
@@ -135,17 +135,23 @@ class Results:
         if mdp not in self.mdp_definitions:
             raise unknown("MDP", mdp, self.mdps)
         edges = curve_edges(self.mdp_definitions[mdp].steps)
-        return edges[_rewards_per_bin(edges) > 0]
+        return edges[rewards_per_bin(edges) > 0]
 
     def reward_rates(self, agent: str, mdp: str) -> Floats:
-        """Reward per step, as stored seeds x `curve_steps(mdp)`. A failed cell's row is NaN."""
-        record = self._record(agent, mdp)
-        rewards = _rewards_per_bin(curve_edges(self.mdp_definitions[mdp].steps))
+        """Learning curves, as stored seeds x `curve_steps(mdp)`. A failed cell's row is NaN."""
+        record, definition = self._record(agent, mdp), self.mdp_definitions[mdp]
+        rewards = rewards_per_bin(curve_edges(definition.steps))
         sums = np.full((len(record.cells), len(rewards)), np.nan)
         for row, cell, total in zip(sums, record.cells, record.totals, strict=True):
-            if total > -np.inf and len(cell.curve) == len(rewards):
-                row[:] = cell.curve
-        return np.asarray(sums[:, rewards > 0] / rewards[rewards > 0])
+            curve = cell.returns_curve if definition.is_judged_by_episode else cell.curve
+            if total > -np.inf and len(curve) == len(rewards):
+                row[:] = curve
+        divisors = 1 if definition.is_judged_by_episode else rewards[rewards > 0]
+        return np.asarray(sums[:, rewards > 0] / divisors)
+
+    def curve_unit(self, mdp: str) -> str:
+        by_episode = self.mdp_definitions[mdp].is_judged_by_episode
+        return "return per episode" if by_episode else "reward per step"
 
     def episodes(self, agent: str, mdp: str, seed: int = 0) -> dict[str, NDArray[Any]]:
         """`returns`, `lengths` and `counts`: each row sums `counts` consecutive episodes."""
@@ -166,7 +172,7 @@ class Results:
         if not self.common_mdps:
             raise PolyglueError("the entrants have no MDP in common")
         ours, theirs = (
-            [self._record(agent, mdp).totals for mdp in self.common_mdps]
+            [self._record(agent, mdp).merits for mdp in self.common_mdps]
             for agent in (first, second)
         )
         return statistics.probability_of_improvement(ours, theirs)
@@ -222,11 +228,6 @@ class Results:
                 if record := by_mdp.get(mdp):
                     row[[places[cell.seed] for cell in record.cells]] = values(record)
         return array
-
-
-def _rewards_per_bin(edges: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A budget of n steps yields n - 1 rewards: the last bin is one short, and may be empty."""
-    return np.asarray(np.diff(np.minimum(edges, edges[-1] - 1), prepend=0))
 
 
 def _chosen(kind: str, names: Sequence[str], known: list[str]) -> list[str]:

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import Protocol
 
+import numpy as np
+
 from rlglue_bridge.values import Action, Observation, Transition
 
 
@@ -62,3 +64,10 @@ def seed_in(message: str) -> int | None:
     """The N of a `seed N` message, or None for any other text."""
     word, _, number = message.strip().partition(" ")
     return int(number) if word == "seed" and number.strip().isdecimal() else None
+
+
+def following_seed(seed: int | None) -> int | None:
+    """The seed for a further init, so that one without a new `seed` message is a new run."""
+    if seed is None:
+        return None
+    return int(np.random.SeedSequence(seed, spawn_key=(0,)).generate_state(1)[0])

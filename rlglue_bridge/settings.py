@@ -9,6 +9,8 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeVar
 
+import numpy as np
+
 from rlglue_bridge.errors import PolyglueError, unknown
 
 T = TypeVar("T")
@@ -30,9 +32,14 @@ class Settings:
     """
 
     def __post_init__(self) -> None:
+        hints = typing.get_type_hints(type(self))
         for field in dataclasses.fields(self):
+            value, hint = getattr(self, field.name), hints[field.name]
+            for kind in (hint, *typing.get_args(hint)) if value is not None else ():
+                if typing.get_origin(kind) is Literal and value not in typing.get_args(kind):
+                    raise unknown(field.name, str(value), map(str, typing.get_args(kind)))
             low, high = field.metadata.get("low", -math.inf), field.metadata.get("high", math.inf)
-            for number in _numbers_in(getattr(self, field.name)):
+            for number in _numbers_in(value):
                 if not low <= number <= high:
                     limit = f"at least {low:,}" if number < low else f"at most {high:,}"
                     raise PolyglueError(f"{field.name} must be {limit}, not {number:,}")
@@ -96,7 +103,7 @@ def _convert_tuple(name: str, value: object, kinds: tuple[Any, ...]) -> tuple[An
             value = json.loads(value.replace("(", "[").replace(")", "]"))
         except (ValueError, RecursionError):
             value = str(value).strip("[]() ").replace(",", " ").split()
-    items = list(value) if isinstance(value, list | tuple) else [value]
+    items = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if kinds[-1] is Ellipsis:
         kinds = kinds[:1] * len(items)
     if len(items) != len(kinds):

@@ -41,6 +41,13 @@ def test_the_python_api_runs_the_example_suite(tmp_path):
     assert episodes["q[bins=25]"] > 3 * episodes["random"]
 
 
+def test_a_learner_outranks_random_where_every_step_pays_the_same(tmp_path):
+    tasks, agents = ["gym/CartPole-v1", "gym/MountainCar-v0"], ["random", "knn-td"]
+    results = experiments.run(tasks, agents, steps=30_000, transport="direct", out=tmp_path)
+    assert results.scores[:, :, 0].tolist() == [[0, 0], [1, 1]]
+    assert results.curves[1, 0, 0, 50:].mean() > 3 * results.curves[0, 0, 0].mean() > 45
+
+
 @pytest.mark.parametrize("name", [*AGENTS, *FAMILIES, "gym"])
 def test_list_explains_every_setting(name):
     heading, *lines = details(name)

@@ -83,8 +83,8 @@ def test_cartpole_declares_its_unbounded_inputs_and_its_time_limit():
 
 def test_a_seed_gives_the_episodes_that_gymnasium_gives():
     ours, theirs = task("CartPole-v1"), gymnasium.make("CartPole-v1")
-    ours.env_message("seed 7")
-    for _ in range(2):  # each init starts over
+    for _ in range(2):  # each seeded init starts over
+        ours.env_message("seed 7")
         ours.env_init()
         for seed in (7, None):
             assert np.array_equal(ours.env_start().doubleArray, theirs.reset(seed=seed)[0])

@@ -8,7 +8,6 @@ import pytest
 from agents.choice import arg_max, epsilon_greedy, softmax
 from agents.knn.knn_td import KnnTd
 from agents.knn.poly import PolyAgent
-from agents.knn.table import values_of
 from agents.knn.tree import points_of
 from experiments.loading import make_environment
 from experiments.naming import find_mdps
@@ -16,6 +15,15 @@ from experiments.protocol import prove
 from experiments.scores import yardstick
 from rlglue_bridge import Observation, PolyglueError, Range, Space, TaskSpec
 from rlglue_bridge.errors import UnsuitableTask
+
+
+def values_of(table):
+    """Q, with the shape (points, actions)."""
+    rows = table.cells.reshape(-1, table.actions + 2 * table.traces)
+    values = rows[:, : table.actions].copy()
+    for trace, action in rows[:, table.actions :].T.reshape(table.traces, 2, -1):
+        values[np.arange(len(rows)), action.astype(int)] += trace * table.paid
+    return values
 
 
 def task(inputs=3, **more):

@@ -1,6 +1,7 @@
 """Replays: what is filmed, what is drawn, and which files are written."""
 
 import pkgutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image, ImageSequence
 
 from agents.uniform import RandomAgent
 from environments.polyathlon import Polyathlon, PolyathlonSettings
+from experiments import compiled_loop
 from experiments.protocol import prove
 from experiments.registry import FAMILIES
 from experiments.replay import animation, replay
@@ -47,20 +49,28 @@ class SlowLearner(Agent):
 
 def test_a_python_agent_is_filmed_before_and_after_it_learns():
     agent, scene = SlowLearner(), scene_for(environment("polyathlon/proving6"), "")
-    early, late, _ = film_learning(agent, scene, 3000, 0, "", lambda meter: None)
+    early, late, _ = film_learning(agent, scene, 3000, 0, "")
     assert (early.finished, early.steps, early.returns[-1]) == (False, 1000, -1000)
     assert late.finished and late.poses[-1][0] >= 0.5 and late.returns[-1] == 1 - late.steps
     assert not hasattr(agent, "steps")
 
 
-def test_the_learning_is_the_compiled_run_of_the_same_seed():
-    name, meters = "polyathlon/proving2", []
+def test_the_learning_is_the_compiled_run_of_the_same_seed(monkeypatch):
+    name, loop = "polyathlon/proving2", Mock(wraps=compiled_loop.spend_compiled)
+    monkeypatch.setattr(compiled_loop, "spend_compiled", loop)
     scene = scene_for(environment(name), name)
-    early, _, curve = film_learning(RandomAgent(), scene, 5000, 4, name, meters.append)
+    early, _, curve = film_learning(RandomAgent(), scene, 5000, 4, name)
     run = prove(RandomAgent(), environment(name), 5000, 4, name)
     assert curve == run.curve.tolist()
     assert (early.steps, early.returns[-1]) == (run.episodes.lengths[0], run.episodes.returns[0])
-    assert type(meters[0]).__name__ == "Ledger"
+    assert loop.call_count == 2
+
+
+def test_an_episode_limit_holds_in_the_films_and_between_them():
+    name = "polyathlon/proving4"
+    scene = scene_for(environment(name), name)
+    early, late, curve = film_learning(RandomAgent(), scene, 1000, 0, name, episode_limit=10)
+    assert (early.steps, late.steps, sum(curve)) == (9, 9, -900)
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_svg_points_lie_on_their_gridlines(values, log):
     axes.plot([50, 100], values, color="red", linewidth=1, label="a")
     if log:
         axes.set_yscale("symlog", linthresh=1)
-    svg = axes.render("")
+    svg = axes.render("", "")
     heights = {label: y for y, label in re.findall(r'y="([\d.]+)" dy="4">([^<]+)', svg)}
     places = {label: x for x, label in re.findall(r'<text x="(\d+)" y="\d+">([^<]+)', svg)}
     first, last = ("-10k", "-1") if log else ("0", "10")

@@ -113,7 +113,7 @@ class KnnState(AgentState):
     last_shares: Floats
     last_choice: int = 0
     transitions: int = 0  # learned from, in this episode
-    episodes: int = 0  # learned from to their end
+    episodes: int = 0  # begun while learning, cut-off ones included
 
 
 @kernel
@@ -162,6 +162,7 @@ def _learn(state: KnnState, reward: float, next_value: float) -> None:
 def start(state: KnnState, observation: Floats, action: Floats) -> None:
     clear_traces(state.table)  # here, because an episode that is cut off has no end
     state.transitions = 0
+    state.episodes += not state.frozen
     _act(state, _choose(state, observation), action)
 
 
@@ -178,7 +179,6 @@ def end(state: KnnState, reward: float) -> None:
     if not state.frozen:
         _learn(state, reward, 0.0)
         state.epsilon *= state.epsilon_decay
-        state.episodes += 1
 
 
 KnnSettingsT = TypeVar("KnnSettingsT", bound=KnnSettings)

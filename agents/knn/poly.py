@@ -50,7 +50,7 @@ def _step(state: KnnState, reward: float, observation: Floats, action: Floats) -
 
 @kernel
 def _end(state: KnnState, reward: float) -> None:
-    if not state.frozen and state.episodes == 0 and state.transitions + 1 <= _BANDIT_STEPS:
+    if not state.frozen and state.episodes == 1 and state.transitions + 1 <= _BANDIT_STEPS:
         fill(state.table, _BANDIT_VALUE)
         state.trace_decay, state.largest = 0.0, max(state.largest, _BANDIT_VALUE)
     end(state, reward)

@@ -11,7 +11,7 @@ Before `scale` gets small enough to cost digits, the live traces are settled and
 import numpy as np
 
 from agents.knn.lanes import Indices, aligned_zeros, prefetch
-from rlglue_bridge.compiled import Floats, Floats2, State, kernel
+from rlglue_bridge.compiled import Floats, State, kernel
 
 _SMALLEST_SCALE = 1e-5
 _SMALLEST_TRACE = 1e-12  # a smaller one is dropped
@@ -45,15 +45,6 @@ def new_table(points: int, actions: int, value: float, clear_others: bool) -> Ta
     cells.reshape(points, -1)[:] = [value] * actions + [0, 0] * traces
     live, live_rows = np.zeros((2, points * traces + _AHEAD), np.uint32)
     return Table(actions=actions, traces=traces, cells=cells, live=live, live_rows=live_rows)
-
-
-def values_of(table: Table) -> Floats2:
-    """Q, with the shape (points, actions)."""
-    rows = table.cells.reshape(-1, table.actions + 2 * table.traces)
-    values = rows[:, : table.actions].copy()
-    for trace, action in rows[:, table.actions :].T.reshape(table.traces, 2, -1):
-        values[np.arange(len(rows)), action.astype(int)] += trace * table.paid
-    return values
 
 
 @kernel

@@ -30,7 +30,6 @@ class Contest(State):
     champion_flights: int = 0
     flights: int = 0
     trials: int = 0
-    promotions: int = 0
     rescues: int = 0
 
 
@@ -55,7 +54,6 @@ def judge(contest: Contest, steps: int) -> None:
     cost = contest.cost / steps
     if contest.entrant == CHALLENGER and not contest.withdrawn and cost < contest.champion_cost:
         _crown(contest, CHALLENGER)
-        contest.promotions += 1
     if contest.entrant == CHAMPION and contest.withdrawn:
         _crown(contest, TEACHER)
     if contest.entrant == CHAMPION or contest.champion_flights == 0:

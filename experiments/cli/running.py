@@ -116,6 +116,7 @@ def replay(
     """Draw an agent's episode, early and late in learning, as an animated GIF."""
     from experiments import store
     from experiments.children import agent_child
+    from experiments.entrants import vetted
     from experiments.loading import make_agent, make_environment, prepare_agent
     from experiments.naming import find_mdps, single_entrant
     from experiments.replay import replay as film
@@ -126,7 +127,8 @@ def replay(
     if others:
         raise PolyglueError(f"{what} has {len(others) + 1} MDPs, and a replay shows one")
     entrant = single_entrant(agent, settings, load, frozen)
-    title = f"{entrant.label or entrant.target} on {mdp.name}"
+    entrant = vetted(entrant, [mdp], DEFAULT_TIMEOUT)
+    title = f"{entrant.label} on {mdp.name}"
     environment = make_environment(mdp)
     scene_for(environment, mdp.name)  # refuses what cannot be drawn, before a folder is made
     with contextlib.ExitStack() as stack:
@@ -136,8 +138,9 @@ def replay(
             player = make_agent(entrant)
         prepare_agent(player, entrant)
         out = out or store.new_folder(f"replay {title}") / "replay.gif"
-        notify(f"learning for {mdp.steps:,} steps")
-        print(film(player, environment, mdp.steps, seed or 0, mdp.name, out, title))
+        notify(f"playing {mdp.name} before drawing it")
+        what_to_film = (player, environment, mdp.steps, seed or 0, mdp.name)
+        print(film(*what_to_film, out, title, episode_limit=mdp.episode_limit))
 
 
 def check(

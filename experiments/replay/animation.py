@@ -16,8 +16,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
-from experiments.episodes import curve_edges
+from experiments.episodes import curve_edges, rewards_per_bin
 from experiments.replay.scene import BODY, DANGER, FILLS, FLOOR, GOAL, INK, INKS, MUTED, Scene
+from experiments.report.wording import counted, shortened
 from rlglue_bridge.compiled import Floats, Floats2
 
 WIDTH, HEIGHT, PANEL, MARGIN = 720, 520, 330, 20  # pixels
@@ -106,8 +107,7 @@ def _draw_curve(axes: Axes, curve: list[float], steps: int) -> None:
     edges = curve_edges(steps)
     firsts = np.arange(0, len(edges), math.ceil(len(edges) / CURVE_POINTS))
     totals, edges = np.add.reduceat(curve, firsts), np.maximum.reduceat(edges, firsts)
-    # A budget's last step pays nothing, which would lift the end of a curve of costs.
-    paid = np.diff(np.minimum(edges, steps - 1), prepend=0)
+    paid = rewards_per_bin(edges)
     rewards = totals[paid > 0] / paid[paid > 0]
     axes.plot(edges[paid > 0], rewards, color=BODY, lw=1.3)
     axes.set_xlim(0, steps)
@@ -121,7 +121,7 @@ def _draw_curve(axes: Axes, curve: list[float], steps: int) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(lambda number, _: _figure(number))
-    axes.set_title("reward per step while learning", loc="left", size=8, color=MUTED, pad=3)
+    axes.set_title("reward per step", loc="left", size=8, color=MUTED, pad=3)
     axes.tick_params(labelsize=8, colors=MUTED, length=2)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color(MUTED)
@@ -135,12 +135,13 @@ def animate(
     room = np.array(early.poses[: shown + 1] + late.poses[: shown + 1])
     with style.context("default"):  # the layout is in pixels, and a user's style would break it
         figure = Figure(figsize=(WIDTH / 100, HEIGHT / 100), dpi=100)
+        title = shortened(title, 64)
         corner = MARGIN / WIDTH, 1 - 26 / HEIGHT
         figure.text(*corner, title, size=12, weight="bold", color=INK, parse_math=False)
         panels = []
         for left, film, heading in (
             (MARGIN, early, "First episode"),
-            (WIDTH - MARGIN - PANEL, late, f"After {steps:,} steps"),
+            (WIDTH - MARGIN - PANEL, late, f"After {counted(steps, 'step')}"),
         ):
             axes = _axes(figure, left, 128, PANEL, PANEL)
             axes.set_title(heading, loc="left", size=10, color=INK, pad=5)

@@ -1,10 +1,9 @@
 """Runs an agent, and films its first episode and the one that follows its budget."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from experiments.protocol import Meter, prove
+from experiments.protocol import prove
 from experiments.replay.animation import Film, animate
 from experiments.replay.catalogue import scene_for
 from experiments.replay.scene import Scene
@@ -54,7 +53,7 @@ class _KeptAwake:
 
 
 def film_learning(
-    agent: Agent, scene: Scene, steps: int, seed: int, mdp: str, watch: Callable[[Meter], object]
+    agent: Agent, scene: Scene, steps: int, seed: int, mdp: str, episode_limit: int = 0
 ) -> tuple[Film, Film, list[float]]:
     """The early film, the late one, and the learning curve between them.
 
@@ -62,10 +61,11 @@ def film_learning(
     `polyglue run` spends it, and as fast.
     """
     camera = _Camera(scene)
-    prove(agent, camera, scene.longest + 1, seed, mdp)
+    filmed = min(scene.longest + 1, episode_limit or scene.longest + 1)
+    prove(agent, camera, filmed, seed, mdp)
     learner: Any = _KeptAwake(agent)
-    outcome = prove(learner, scene.environment, steps, seed, mdp, watch=watch)
-    Glue(agent, camera).RL_episode(scene.longest + 1)
+    outcome = prove(learner, scene.environment, steps, seed, mdp, episode_limit=episode_limit)
+    Glue(agent, camera).RL_episode(filmed)
     agent.agent_cleanup()
     return camera.films[0], camera.films[-1], outcome.curve.tolist()
 
@@ -76,16 +76,16 @@ def replay(
     steps: int,
     seed: int,
     mdp: str,
-    out: Path,
+    out: str | Path,
     title: str = "",
     *,
     overwrite: bool = False,
-    watch: Callable[[Meter], object] = lambda meter: None,
+    episode_limit: int = 0,
 ) -> Path:
     """Write a GIF of an agent's first episode beside the one after `steps` steps of learning."""
-    scene = scene_for(environment, mdp)
+    scene, out = scene_for(environment, mdp), Path(out)
     _prepare(out, overwrite)  # before the learning, which may take long
-    early, late, curve = film_learning(agent, scene, steps, seed, mdp, watch)
+    early, late, curve = film_learning(agent, scene, steps, seed, mdp, episode_limit)
     picture = animate(scene, early, late, curve, steps, title or mdp)
     _prepare(out, overwrite)
     with atomic_write(out) as file:

@@ -31,7 +31,7 @@ def colours_of(agents: Sequence[str]) -> dict[str, str]:
 def draw_curves(
     axes: "Axes | SvgAxes", results: Results, mdp: str, colours: Mapping[str, str]
 ) -> None:
-    """Reward per step against steps: the mean over finished seeds, and a band for their spread."""
+    """Earnings against steps: the mean over finished seeds, and a band for their spread."""
     steps, means = results.curve_steps(mdp), []
     for agent, colour in reversed(list(colours.items())):  # the leader is drawn last, on top
         if mdp not in results.records[agent]:

@@ -27,7 +27,7 @@ def curves_figure(results: Results, mdps: Sequence[str], agents: Sequence[str]) 
         axes = figure.add_subplot(rows, columns, place + 1)
         draw_curves(axes, results, mdp, colours)
         axes.set_title(_plain(mdp), fontsize="medium", parse_math=False)
-        axes.set(xlabel="steps", ylabel="" if place % columns else "reward per step")
+        axes.set(xlabel="steps", ylabel=results.curve_unit(mdp))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
     keys = [(_plain(agent), colour) for agent, colour in colours.items() if colour != GREY]

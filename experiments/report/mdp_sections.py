@@ -38,11 +38,11 @@ def overview(results: Results, colours: Colours) -> str:
     rows = []
     for mdp in mdps:
         field = [by_mdp[mdp] for by_mdp in results.records.values() if mdp in by_mdp]
-        totals = {-math.inf if record.failed else record.total for record in field}
+        totals = {record.merits.mean() for record in field}
         best = max(totals) if len(totals) > 1 else None
         records = (results.records[agent].get(mdp) for agent in agents)
         rows.append([name_of(mdp), *(_box(record, best) if record else NONE for record in records)])
-    note = "Total reward, averaged over seeds, with the score beneath it. The highest is coloured."
+    note = "Total reward, averaged over seeds, with the score beneath it. The best is coloured."
     if len(agents) < len(colours) or len(mdps) < len(results.mdps):
         note += f" These are the first {counted(len(agents), 'entrant')} and {len(mdps)} MDPs."
     headings = ["MDP", *(legend(agent, colours, 30) for agent in agents)]
@@ -59,7 +59,7 @@ def _lone_overview(results: Results, agent: str) -> str:
 
 
 def _box(record: Record, best: float | None) -> str:
-    kind = "wins" if record.total == best and not record.failed else "open"
+    kind = "wins" if record.merits.mean() == best and not record.failed else "open"
     score = "" if math.isnan(record.score) else f"<small>{wording.score(record.score)}</small>"
     failed = f"<em>{record.failed:,} failed</em>" if record.failed else ""
     return f'<div class="{kind}">{number(record.total)}{score}{failed}</div>'
@@ -88,7 +88,7 @@ def details(results: Results, colours: Colours) -> str:
         scale = "" if yardstick(definition) else ", no yardstick"
         cards.append(
             f"<article><h3>{escape(mdp)} <small>{counted(definition.steps, 'step')}{scale}</small>"
-            f"</h3>{axes.render(f'Learning curves on {mdp}')}"
+            f"</h3>{axes.render(f'Learning curves on {mdp}', results.curve_unit(mdp))}"
             f"{table(['Entrant', *_headings(names)], rows, open_rows=12)}</article>"
         )
     note = (

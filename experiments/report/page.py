@@ -138,7 +138,7 @@ def _head_to_head(results: Results, colours: Colours) -> str:
         "Probability of improvement: the chance that a run of the row's entrant earns more than a "
         "run of the column's, on an MDP picked at random. Ties count half, and a failed run loses "
         "to any that finished. A box is coloured only if its 95% interval leaves out 0.5, and each "
-        f"side has {wording.FEW_SEEDS} runs or more."
+        f"side has {wording.FEW_SEEDS} seeds or more."
     )
     if len(ranked) > len(agents):
         note += f" These are the first {len(agents)} of {len(ranked):,} entrants."

@@ -45,7 +45,7 @@ class SvgAxes:
     def set_yscale(self, scale: str, linthresh: float) -> None:
         self._linear_below = linthresh if scale == "symlog" else 0.0
 
-    def render(self, description: str) -> str:
+    def render(self, description: str, unit: str) -> str:
         """The picture, or nothing if no curve was drawn."""
         if not self._paths:
             return ""
@@ -81,7 +81,7 @@ class SvgAxes:
             f'aria-label="{escape(description, quote=True)}">{"".join(parts)}'
             f'<text x="{(WIDTH + LEFT - RIGHT) // 2}" y="{HEIGHT - 3}">steps</text>'
             f'<text transform="translate(10 {(HEIGHT + TOP - BOTTOM) // 2}) rotate(-90)">'
-            f"reward per step{scale}</text></svg>"
+            f"{unit}{scale}</text></svg>"
         )
 
     def _scaled(self, y: ArrayLike) -> Floats:

@@ -94,8 +94,9 @@ def faults(results: Results) -> list[Fault]:
 def favoured(results: Results, first: str, second: str, chance: Estimate) -> str | None:
     """The entrant that a probability of improvement shows to be better, if it shows either."""
     runs = min(
-        sum(len(results.records[agent][mdp].cells) for mdp in results.common_mdps)
+        len(results.records[agent][mdp].cells)
         for agent in (first, second)
+        for mdp in results.common_mdps
     )
     # A handful of runs can all fall one way by luck, and their interval is then a point.
     if not chance.interval or runs < FEW_SEEDS:
@@ -137,6 +138,11 @@ def scale_notes(results: Results) -> list[str]:
         notes.append(
             f"No yardstick for {listed(relative)}: a run's score there is the share of the other "
             "entrants' runs that it beats. That gives their order, not the size of the gaps."
+        )
+    if gym := [name for name, mdp in results.mdp_definitions.items() if mdp.is_judged_by_episode]:
+        notes.append(
+            f"On {listed(gym)}, runs are compared by mean return per episode, as is usual with "
+            "Gymnasium, and not by total."
         )
     if bare:
         rest = " The overall score covers the other MDPs." if measured or relative else ""

@@ -9,6 +9,7 @@ from rlglue_bridge.compiled.kernels import entry_point
 from rlglue_bridge.compiled.state import State
 from rlglue_bridge.compiled.vectors import VECTOR, all_finite
 from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.interfaces import following_seed
 from rlglue_bridge.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -27,10 +28,7 @@ class Component(Generic[SettingsT, StateT]):
         self._finite = entry_point(all_finite, (types.float64, VECTOR))
 
     def new_generator(self) -> np.random.Generator:
-        """The seed moves on, so that a second init without a new seed is a new run."""
-        seed = self.seed
-        if seed is not None:
-            self.seed = int(np.random.SeedSequence(seed, spawn_key=(0,)).generate_state(1)[0])
+        seed, self.seed = self.seed, following_seed(self.seed)
         return np.random.default_rng(seed)
 
     def _before_init(self) -> PolyglueError:
