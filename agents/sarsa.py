@@ -7,8 +7,8 @@ With x the binary features of (s, a), Q = w·x, and Q' the value of the next pai
     w ← w + α (δ + Q - Q_old) z - α (Q - Q_old) x
     Q_old ← Q'
 
-Actions are ε-greedy, and weights start at 0. Departures: a trace is dropped once it is tiny, and
-a tiling covers a subset of the inputs, so that a few useless inputs do not spoil every tiling.
+Actions are ε-greedy, and weights start at 0. Departures: α falls slowly, a trace is dropped once
+it is tiny, and a tiling covers a subset of the inputs, so that a useless one spoils few tilings.
 """
 
 import itertools
@@ -46,17 +46,19 @@ _MOST_LISTED = 10_000  # subsets; beyond it they are drawn instead
 
 @dataclass(frozen=True)
 class SarsaSettings(Settings):
-    step_size: float = setting(0.3, "α times the number of tilings", 0, 1)
-    trace_decay: float = setting(0.9, "λ", 0, 0.99)
-    discount: float = setting(0.995, "γ; the task's own is used if that is lower", 0, 1)
+    step_size: float = setting(0.15, "α times the number of tilings", 0, 1)
+    halving_steps: int = setting(100_000, "α is divided by 1 + steps / this", 1, 10**15)
+    trace_decay: float = setting(0.85, "λ", 0, 0.99)
+    discount: float = setting(0.993, "γ; the task's own is used if that is lower", 0, 1)
     epsilon: float = setting(0.01, "the chance of a random action", 0, 1)
     tilings: int = setting(64, "how many tilings there are", 1, 256)
-    tiles: int = setting(8, "tiles across the range of an input", 1, 1000)
+    tiles: int = setting(7, "tiles across the range of an input", 1, 1000)
     inputs_per_tiling: int = setting(4, "the most inputs that one tiling covers", 1, 32)
 
 
 class SarsaState(AgentState):
-    step_size: float  # α
+    step_size: float  # α at the start
+    halving_steps: int
     discount: float
     trace_decay: float
     epsilon: float
@@ -69,6 +71,7 @@ class SarsaState(AgentState):
     traced: Ints  # its first `traced_count` entries are the weights that have a trace
     features: Ints  # the weights of the latest observation and action
     traced_count: int = 0
+    steps: int = 0
     old_value: float = 0.0
     acted: bool = False  # whether `features` awaits its reward
 
@@ -108,7 +111,9 @@ def _learn(state: SarsaState, reward: float, next_value: float) -> None:
     if state.frozen or not state.acted:
         return
     w, z, traced = state.weights, state.traces, state.traced
-    alpha, decay = state.step_size, state.discount * state.trace_decay
+    alpha = state.step_size / (1 + state.steps / state.halving_steps)
+    decay = state.discount * state.trace_decay
+    state.steps += 1
     value = overlap = 0.0
     for i in state.features:
         value += w[i]
@@ -207,6 +212,7 @@ class Sarsa(CompiledAgent[SarsaSettings, SarsaState]):
         return SarsaState(
             rng=rng,
             step_size=settings.step_size / count,
+            halving_steps=settings.halving_steps,
             discount=min(settings.discount, 1.0 if spec.discount is None else spec.discount),
             trace_decay=settings.trace_decay,
             epsilon=settings.epsilon,

@@ -1,43 +1,50 @@
-"""ace"""
+"""`ace`: Q-learning by replay, on tilings that the agent lays out for itself.
+
+Episodes are joined into one stream, in which an ending leads to the next start, so the agent
+seeks reward per step. Each step replays runs of remembered steps backwards, towards
+
+    target(s, a) = r + γ (G(s') - c - κ (max Q(s, ·) - Q(s, a)))
+    G(s') = max Q(s', ·) + β novelty(s') + λ (target(s', a') - Q(s', a'))
+
+where r is centred and divided by the range of rewards, c keeps the values near 0, and κ widens
+the gaps between actions (Baird's advantage learning). As in Watkins's Q(λ), the last term applies
+only where a' is greedy; elsewhere G is lowered a little. Whenever the experience has doubled, the
+inputs are judged and the tilings laid afresh. The combination is ours; docs/ace.md has the rest.
+"""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from agents.ace.layout import locate, new_layout
-from agents.ace.learner import Learner, rebuild, record_outcome, replay
-from agents.ace.memory import UNKNOWN, below, index_of, new_memory
-from agents.ace.values import OWN, count_try, count_visit, new_values, read
+from agents.ace.layout import locate
+from agents.ace.learner import Learner, new_learner, rebuild, replay
+from agents.ace.memory import CONTINUED, ENDED, UNKNOWN, below, index_of
+from agents.ace.outlook import is_bandit, note_reward
+from agents.ace.settings import AceSettings
+from agents.ace.values import OWN, count_try, count_visit, read
 from agents.spaces import discrete_actions, require_inputs, write_action
 from agents.tiles import Tiles
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, Floats2, kernel
-from rlglue_bridge.settings import Settings
 from rlglue_bridge.taskspec import TaskSpec
 
-_HUGE = 1e100
-
-
-@dataclass(frozen=True)
-class AceSettings(Settings):
-    pass
+MAX_INPUTS = 256
+RUN, LATEST_RUN = 32, 8  # steps in a replayed run, and in the one that ends at the present
+PERSISTENCE = 0.85  # the correlation of a whim from one step to the next
+BANDIT_DEVIATION = 2.0  # in reward ranges, before the `whim` setting scales it
+_UNTRIED = 1e3  # more than any gap between values
+_HUGE = 1e100  # numbers are held within this, so that their differences stay finite
 
 
 class AceState(AgentState):
     actions: Floats2
     learner: Learner
-    signals: Floats
+    signals: Floats  # the latest inputs, then their changes over the last step
     tiles: Tiles
-    whims: Floats
-    acted: bool = False
+    whims: Floats  # per action: slowly changing standard normal noise
+    whim: float
+    replays: int
     next_rebuild: int = 64
-    segs: float = 2.0
-    length: float = 24.0
-    recent: float = 8.0
-    thom: float = 0.4
-    nz: float = 0.0
-    ar: float = 0.85
-    grow: float = 1.5
+    acted: bool = False  # whether the last remembered step awaits its reward
 
 
 @kernel
@@ -50,29 +57,33 @@ def _remember_and_learn(state: AceState) -> None:
         memory.tiles[t, i] = state.tiles[i]
     memory.outcome[t] = UNKNOWN
     memory.steps += 1
-    learner.episode_steps += 1
+    learner.outlook.episode_steps += 1
     count_visit(learner.values, state.tiles)
-    for _ in range(int(state.segs)):
-        age = below(state.rng, min(memory.steps, len(memory.choice)))
-        replay(learner, memory.steps - 1 - age, int(state.length))
-    replay(learner, memory.steps - 1, int(state.recent))
+    for run in range(state.replays + 1):
+        latest = run == state.replays
+        age = 0 if latest else below(state.rng, min(memory.steps, len(memory.choice)))
+        replay(learner, memory.steps - 1 - age, LATEST_RUN if latest else RUN)
 
 
 @kernel
 def _choose(state: AceState) -> int:
-    values, whims = state.learner.values, state.whims
-    read(values, state.tiles, values.whole_sums)
+    """Thompson sampling, with draws that persist so that a trial lasts several steps."""
+    learner, whims, sums = state.learner, state.whims, state.learner.values.whole_sums
+    read(learner.values, state.tiles, sums)
+    bandit = is_bandit(learner.outlook)
+    deviation = state.whim * (BANDIT_DEVIATION if bandit else math.sqrt(learner.error_variance))
     best, best_value = 0, -math.inf
     for choice in range(len(whims)):
-        value = np.float64(values.whole_sums[OWN + choice])
+        value = np.float64(sums[OWN + choice])
         if not state.frozen:
-            whims[choice] *= state.ar
-            whims[choice] += math.sqrt(1 - state.ar**2) * state.rng.standard_normal()
-            doubt = values.whole_sums[OWN + len(whims) + choice] / len(state.tiles)
-            thom = state.thom * math.sqrt(state.learner.error_variance) + state.nz if state.learner.usual_length != 1 else 0.6
-            value += whims[choice] * (thom * math.sqrt(doubt) + 1e-9)
+            whims[choice] *= PERSISTENCE
+            whims[choice] += math.sqrt(1 - PERSISTENCE**2) * state.rng.standard_normal()
+            doubt = sums[OWN + len(whims) + choice] / len(state.tiles)
+            value += whims[choice] * (deviation * math.sqrt(doubt) + 1e-9)  # 1e-9 breaks ties
+            if learner.layout.labelled and doubt > 0.75:  # labels share nothing: try each action
+                value += _UNTRIED
         if value > best_value:
-            best, best_value = choice, value
+            best, best_value = choice, float(value)
     return best
 
 
@@ -82,7 +93,7 @@ def _act(state: AceState, action: Floats) -> None:
     state.acted = not state.frozen
     if state.acted and memory.steps == state.next_rebuild and memory.steps <= len(memory.choice):
         rebuild(learner, state.rng)
-        state.next_rebuild = int(state.grow * memory.steps)
+        state.next_rebuild *= 2
     locate(learner.layout, state.signals, state.tiles)
     if state.acted:
         _remember_and_learn(state)
@@ -98,10 +109,13 @@ def _tame(x: float) -> float:
     return min(max(x, -_HUGE), _HUGE)
 
 
-@kernel
-def _reward(state: AceState, reward: float, ended: bool) -> None:
+@kernel(inline="always")
+def _record(state: AceState, reward: float, ended: bool) -> None:
     if state.acted and not state.frozen:
-        record_outcome(state.learner, _tame(reward), ended)
+        memory = state.learner.memory
+        t = index_of(memory, memory.steps - 1)
+        memory.reward[t] = note_reward(state.learner.outlook, _tame(reward), ended)
+        memory.outcome[t] = ENDED if ended else CONTINUED
     state.acted = False
 
 
@@ -109,13 +123,14 @@ def _reward(state: AceState, reward: float, ended: bool) -> None:
 def _start(state: AceState, observation: Floats, action: Floats) -> None:
     for i in range(len(observation)):
         state.signals[i], state.signals[len(observation) + i] = _tame(observation[i]), 0.0
-    state.learner.episode_steps = 0
+    if not state.frozen:
+        state.learner.outlook.episode_steps = 0
     _act(state, action)
 
 
 @kernel
 def _step(state: AceState, reward: float, observation: Floats, action: Floats) -> None:
-    _reward(state, reward, False)
+    _record(state, reward, False)
     for i in range(len(observation)):
         x = _tame(observation[i])
         state.signals[i], state.signals[len(observation) + i] = x, x - state.signals[i]
@@ -124,38 +139,28 @@ def _step(state: AceState, reward: float, observation: Floats, action: Floats) -
 
 @kernel
 def _end(state: AceState, reward: float) -> None:
-    _reward(state, reward, True)
+    _record(state, reward, True)
 
 
 class Ace(CompiledAgent[AceSettings, AceState]):
-    """Replayed Q-learning on tilings that it lays out for itself, with directed exploration."""
+    """Q-learning by replay, on tilings that it lays out for itself, with directed exploration."""
 
     settings_type = AceSettings
     kernels = AgentKernels(_start, _step, _end)
-    over = {}
 
     def check(self, spec: TaskSpec) -> None:
-        require_inputs(spec, 256)
+        require_inputs(spec, MAX_INPUTS)
         discrete_actions(spec)
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> AceState:
-        actions, inputs, tilings = discrete_actions(spec), spec.observations.size, int(self.over.get("T", 64))
-        rows = 2**18
-        learner = Learner(
-            memory=new_memory(2**18, 2 * inputs, tilings),
-            layout=new_layout(inputs, spec.observations.int_count, tilings, rows, True, True),
-            values=new_values(rows, len(actions)),
-        )
-        state = AceState(
+        actions = discrete_actions(spec)
+        return AceState(
             rng=rng,
             actions=actions,
-            learner=learner,
-            signals=np.zeros(2 * inputs),
-            tiles=np.zeros(tilings, dtype=np.int32),
+            learner=new_learner(self.settings, spec.observations, len(actions)),
+            signals=np.zeros(2 * spec.observations.size),
+            tiles=np.zeros(self.settings.tilings, dtype=np.int32),
             whims=np.zeros(len(actions)),
+            whim=self.settings.whim,
+            replays=self.settings.replays,
         )
-        owners = {name: owner for _, owner, name in state.leaves()}
-        for k, v in self.over.items():
-            if k != "T":
-                setattr(owners[k], k, v)
-        return state

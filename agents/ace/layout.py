@@ -1,80 +1,89 @@
-"""Tilings of many sizes over random subsets of the signals that are worth tiling."""
+"""Tilings of many sizes, over random subsets of the signals that are worth tiling."""
 
 import numpy as np
 
 from agents.ace.memory import below
 from agents.ace.relevance import KNOTS, Relevance, new_relevance, rank
+from agents.ace.settings import AceSettings
 from agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
 from rlglue_bridge.compiled import Floats, Ints, State, kernel
+from rlglue_bridge.taskspec import Space
 
 AXES = 4
+COARSEST = 2.0  # tiles across a signal's range, in a tiling with two axes
+MOST_EXACT_CUTS = 1e5
 
 
 class Layout(State):
     relevance: Relevance
     tilings: Tilings
-    int_count: int  # the first inputs are ints
-    rows: int  # tiles are hashed onto this many
     pool: Ints  # the signals that tilings draw from
     point: Floats  # the latest signals, warped
-    select: bool
-    mix: float = 0.2
-    omin: float = 3.0
-    cmin: float = 3.0
-    cmax: float = 20.0
+    int_count: int  # the first inputs are ints
+    labelled: bool  # the only input is an int, which is taken to be the state's label
+    rows: int  # tiles are hashed onto this many
+    select_inputs: bool
+    use_changes: bool
+    rank_share: float
 
 
-def new_layout(inputs: int, int_count: int, tilings: int, rows: int, select: bool, changes: bool) -> Layout:
+def new_layout(settings: AceSettings, inputs: Space, rows: int) -> Layout:
+    labelled = inputs.size == inputs.int_count == 1
     return Layout(
-        relevance=new_relevance(inputs, changes),
-        tilings=blank_tilings(tilings, AXES),
-        int_count=int_count,
+        relevance=new_relevance(inputs.size),
+        tilings=blank_tilings(settings.tilings, AXES),
+        pool=np.zeros(2 * inputs.size, dtype=np.int64),
+        point=np.zeros(2 * inputs.size),
+        int_count=inputs.int_count,
+        labelled=labelled,
         rows=rows,
-        pool=np.zeros(2 * inputs, dtype=np.int64),
-        point=np.zeros(2 * inputs),
-        select=select,
+        select_inputs=settings.select_inputs,
+        use_changes=settings.use_changes and not labelled,
+        rank_share=settings.rank_share,
     )
 
 
 @kernel
 def locate(layout: Layout, signals: Floats, tiles: Tiles) -> None:
+    """Find the tiles of a state. The range seen so far maps to [0, 1]; tiles go on beyond it."""
     knots = layout.relevance.knots
     for i in range(len(signals)):
         low, high = knots[i, 0], knots[i, KNOTS - 1]
         x = (signals[i] - low) / (high - low) if high > low else 0.0
         if i >= layout.int_count:
-            x += layout.mix * (rank(knots[i], signals[i]) - x)
+            x += layout.rank_share * (rank(knots[i], signals[i]) - x)
         layout.point[i] = x
     find_tiles(layout.tilings, layout.point, layout.rows, tiles)
 
 
 @kernel
-def _fill_pool(layout: Layout, everything: bool) -> int:
+def _fill_pool(layout: Layout, every_input: bool) -> int:
     knots, kept, size = layout.relevance.knots, layout.relevance.kept, 0
     for i in range(len(kept)):
-        if (kept[i] or (everything and i < len(kept) // 2)) and knots[i, 0] < knots[i, KNOTS - 1]:
+        if (kept[i] or (every_input and i < len(kept) // 2)) and knots[i, 0] < knots[i, KNOTS - 1]:
             layout.pool[size] = i
             size += 1
     return size
 
 
 @kernel
-def lay_tilings(layout: Layout, rng: np.random.Generator) -> None:
+def lay_tilings(layout: Layout, finest: float, rng: np.random.Generator) -> None:
     tilings, pool, knots = layout.tilings, layout.pool, layout.relevance.knots
     count = used = len(tilings.cuts)
-    size = _fill_pool(layout, not layout.select)
+    size = _fill_pool(layout, not layout.select_inputs)
     if size == 0:  # no input is known to matter, but some might in combination
         size, used = _fill_pool(layout, size == 0), count // 4
     tilings.cuts.fill(0.0)
     for tiling in range(used):
-        axes = min(size, int(layout.omin) + below(rng, AXES + 1 - int(layout.omin)))
-        cuts = layout.cmin * (layout.cmax / layout.cmin) ** ((tiling + 0.5) / count)
+        axes = min(size, AXES if tiling % 3 else 1 + below(rng, AXES - 1))
+        cuts = COARSEST * (finest / COARSEST) ** ((tiling + 0.5) / count)
         cuts *= np.sqrt(2 / max(axes, 2))
         for axis in range(axes):
             pick = axis + below(rng, size - axis)
             i = pool[pick]
             pool[pick], pool[axis] = pool[axis], i
-            exact = i < layout.int_count and tiling % 4 == 3  # a tile for each value
+            exact = i < layout.int_count and (layout.labelled or tiling % 4 == 3)  # a tile a value
+            span = min(knots[i, KNOTS - 1] - knots[i, 0], MOST_EXACT_CUTS)
             tilings.source[tiling, axis] = i
-            tilings.cuts[tiling, axis] = min(knots[i, KNOTS - 1] - knots[i, 0], 1e3) if exact else cuts
+            tilings.cuts[tiling, axis] = span if exact else cuts
             tilings.offset[tiling, axis] = rng.random()

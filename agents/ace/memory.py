@@ -9,6 +9,7 @@ from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 
 # What followed a step's action. It stays UNKNOWN where an episode was cut off.
 UNKNOWN, CONTINUED, ENDED = 0, 1, 2
+MOST_STEPS, MOST_SIGNAL_VALUES = 2**18, 2**23
 
 
 class Memory(State):
@@ -23,7 +24,8 @@ class Memory(State):
     steps: int = 0
 
 
-def new_memory(capacity: int, signals: int, tilings: int) -> Memory:
+def new_memory(signals: int, tilings: int) -> Memory:
+    capacity = min(MOST_STEPS, 1 << ((MOST_SIGNAL_VALUES // signals).bit_length() - 1))
     return Memory(
         signals=np.zeros((capacity, signals)),
         tiles=np.zeros((capacity, tilings), dtype=np.int32),

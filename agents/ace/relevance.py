@@ -12,7 +12,7 @@ from agents.ace.memory import CONTINUED, Memory, below
 from rlglue_bridge.compiled import Floats, Floats2, Floats3, Ints, State, kernel
 
 KNOTS = 512  # a power of 2
-SAMPLES = 4096  # about how many steps each judgement reads
+SAMPLES = 4096  # about how many steps go into the regressions
 GROUPS = 8  # actions are told apart by their number modulo this
 BINS = 6
 INPUT_GAIN, CHANGE_GAIN = 0.2, 0.3  # shares of what is unexplained that a signal must explain
@@ -28,10 +28,9 @@ class Relevance(State):
     gram: Floats2  # summed products of `row`
     spread: Floats  # per input: its diagonal entry of `gram`, before any signal is kept
     tallies: Floats3  # (inputs, GROUPS, 3 * BINS): count, sum and sum of squares of errors
-    changes: bool  # whether the changes of inputs may be kept
 
 
-def new_relevance(inputs: int, changes: bool) -> Relevance:
+def new_relevance(inputs: int) -> Relevance:
     columns = 3 * inputs + GROUPS
     return Relevance(
         knots=np.zeros((2 * inputs, KNOTS)),
@@ -41,7 +40,6 @@ def new_relevance(inputs: int, changes: bool) -> Relevance:
         gram=np.zeros((columns, columns)),
         spread=np.zeros(inputs),
         tallies=np.zeros((inputs, GROUPS, 3 * BINS)),
-        changes=changes,
     )
 
 
@@ -69,6 +67,7 @@ def sample_knots(knots: Floats2, memory: Memory, rng: np.random.Generator) -> No
 
 @kernel
 def tally_error(relevance: Relevance, signals: Floats, choice: int, error: float) -> None:
+    """File an error under its action and, for each input, the bin of that input's rank."""
     for i in range(len(relevance.proven)):
         cell = 3 * int(BINS * rank(relevance.knots[i], signals[i]))
         relevance.tallies[i, choice % GROUPS, cell] += 1
@@ -97,7 +96,16 @@ def _errors_depend_on(tallies: Floats2) -> bool:
 
 
 @kernel
+def _add_outer(gram: Floats2, row: Floats, weight: float) -> None:
+    for i in range(len(row)):
+        factor = weight * row[i]
+        for j in range(len(row)):
+            gram[i, j] += factor * row[j]
+
+
+@kernel
 def _sum_products(relevance: Relevance, memory: Memory) -> int:
+    """Fill `gram`, and return how many steps went into it."""
     gram, row, knots = relevance.gram, relevance.row, relevance.knots
     inputs, count = len(relevance.proven), 0
     gram.fill(0.0)
@@ -110,9 +118,7 @@ def _sum_products(relevance: Relevance, memory: Memory) -> int:
                 row[2 * inputs + i] = rank(knots[i], memory.signals[step + 1, i])
             for group in range(GROUPS):
                 row[3 * inputs + group] = memory.choice[step] % GROUPS == group
-            for i in range(len(row)):
-                for j in range(len(row)):
-                    gram[i, j] += row[i] * row[j]
+            _add_outer(gram, row, 1.0)
     return count
 
 
@@ -122,10 +128,8 @@ def _regress_out(relevance: Relevance, column: int) -> None:
     gram, row = relevance.gram, relevance.row
     if gram[column, column] > 1e-9:
         for j in range(len(row)):
-            row[j] = gram[column, j] / np.sqrt(gram[column, column])
-        for i in range(len(row)):
-            for j in range(len(row)):
-                gram[i, j] -= row[i] * row[j]
+            row[j] = gram[column, j]
+        _add_outer(gram, row, -1 / row[column])
 
 
 @kernel
@@ -146,17 +150,17 @@ def _keep_predictors(relevance: Relevance, candidates: int, least: float, floor:
 
 
 @kernel
-def judge_signals(relevance: Relevance, memory: Memory) -> None:
+def judge_signals(relevance: Relevance, memory: Memory, changes: bool) -> None:
     """Fill `kept`, from the memory and from the errors tallied since the last call."""
     inputs, kept = len(relevance.proven), relevance.kept
     kept.fill(0)
-    floor = ROUNDING * (1 + _sum_products(relevance, memory)) / 12
+    floor = ROUNDING * (1 + _sum_products(relevance, memory)) / 12  # a rank's variance is 1/12
     for group in range(GROUPS):
         _regress_out(relevance, 3 * inputs + group)
     for i in range(inputs):
         relevance.spread[i] = relevance.gram[i, i]
     _keep_predictors(relevance, inputs, INPUT_GAIN, floor)
-    if relevance.changes:
+    if changes:
         _keep_predictors(relevance, 2 * inputs, CHANGE_GAIN, 2 * floor)
     for i in range(inputs):
         # An input that echoes the kept ones would be blamed for their errors.
