@@ -13,13 +13,15 @@ from experiments.protocol import prove
 from rlglue_bridge import Agent
 
 STEPS, SEEDS = 200_000, range(3)
+SHORTER = {"lander": 10_000}  # with 30 inputs, `poly` takes milliseconds a step
 
 
 def reward_per_step(agent: Agent, task: str, scale: float = 1.0) -> float:
     """The mean over the seeds, in the task's own units."""
+    steps = SHORTER.get(task, STEPS)
     settings = UnseenSettings(mdp=task, reward_scale=scale)
-    outcomes = (prove(agent, UnseenTask(settings), STEPS, seed, task) for seed in SEEDS)
-    return float(np.mean([outcome.episodes.total_reward for outcome in outcomes])) / STEPS / scale
+    outcomes = (prove(agent, UnseenTask(settings), steps, seed, task) for seed in SEEDS)
+    return float(np.mean([outcome.episodes.total_reward for outcome in outcomes])) / steps / scale
 
 
 def main(tasks: list[str]) -> None:
