@@ -8,7 +8,7 @@ from agents.ace import Ace, AceSettings
 from benchmarks.unseen_tasks import UnseenSettings, UnseenTask
 from environments.polyathlon import Polyathlon
 from experiments.protocol import prove
-from experiments.scores import _yardsticks
+from experiments.scores import all_yardsticks
 
 CHANGES = (
     "defaults",
@@ -37,7 +37,7 @@ def _row(change: str) -> list[float]:
         mdp = Polyathlon(Polyathlon.settings_type.parse({"mdp": name}))
         runs = (prove(agent, mdp, STEPS, seed, f"polyathlon/{name}") for seed in SEEDS)
         totals = np.array([run.episodes.total_reward for run in runs])
-        row.append(float(_yardsticks()[name].score(totals, STEPS).mean()))
+        row.append(float(all_yardsticks()[name].score(totals, STEPS).mean()))
     for name in TASKS:
         task = UnseenTask(UnseenSettings(mdp=name))
         runs = (prove(agent, task, TASK_STEPS, seed, name) for seed in SEEDS)

@@ -27,7 +27,7 @@ def yardstick(mdp: Mdp) -> Yardstick | None:
     """Only an unaltered Polyathlon MDP has one, under whatever name it is run."""
     if mdp.target != "polyathlon" or list(mdp.settings) != ["mdp"] or mdp.episode_limit:
         return None
-    return _yardsticks().get(mdp.settings["mdp"]) if mdp.steps > 1 else None
+    return all_yardsticks().get(mdp.settings["mdp"]) if mdp.steps > 1 else None
 
 
 def normalise(mdp: Mdp, totals: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -57,7 +57,7 @@ def _beaten(totals: Floats, ordered: Floats) -> Floats:
 
 
 @functools.cache
-def _yardsticks() -> dict[str, Yardstick]:
+def all_yardsticks() -> dict[str, Yardstick]:
     lines = Path(__file__).with_name("yardsticks.csv").read_text("utf-8").splitlines()
     return {
         name: Yardstick(float(row["random"]), float(row["best_known"]))

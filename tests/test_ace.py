@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from agents.ace import Ace, AceSettings
-from agents.ace.lanes import add_from_rows, add_to_rows, new_table
 from agents.ace.learner import CAUTION, HALVING_STEPS, HOLD, OPTIMISM, PLAIN_HORIZON, replay
 from agents.ace.memory import CONTINUED, ENDED
+from agents.ace.rows import add_from_rows, add_to_rows, new_table
 from agents.ace.values import OWN, PACE, SHARE, SHARED
 from benchmarks.unseen_tasks import UnseenSettings, UnseenTask
 from environments.polyathlon import Polyathlon

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from agents.ace.lanes import Singles, Singles2, add_from_rows, add_to_rows, new_table
+from agents.ace.rows import Singles2, add_from_rows, add_to_rows, new_table
+from agents.lanes import Singles
 from agents.tiles import Tiles
 from rlglue_bridge.compiled import State, kernel
 

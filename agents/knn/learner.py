@@ -22,7 +22,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.choice import arg_max, epsilon_greedy, softmax
-from agents.knn.lanes import Indices
 from agents.knn.search import Search, find_neighbours, new_search
 from agents.knn.table import (
     Table,
@@ -35,6 +34,7 @@ from agents.knn.table import (
     update,
 )
 from agents.knn.tree import build_tree
+from agents.lanes import Indices
 from agents.spaces import (
     InputScaler,
     discrete_actions,

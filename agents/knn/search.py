@@ -16,7 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.knn.lanes import (
+from agents.knn.reach import Reach, first_reach, learn_reach, new_reach, wider_reach
+from agents.knn.tree import Tree
+from agents.lanes import (
     LANES,
     Indices,
     Masks,
@@ -31,8 +33,6 @@ from agents.knn.lanes import (
     repeat,
     store,
 )
-from agents.knn.reach import Reach, first_reach, learn_reach, new_reach, wider_reach
-from agents.knn.tree import Tree
 from rlglue_bridge.compiled import Floats, State, kernel
 
 _BATCH = 128  # leaves scanned between chances to shorten the reach
