@@ -2,6 +2,7 @@
 
 A step needs one round trip when the core hosts the environment, and two with four processes, so
 the best possible ratios are 1 and 0.5. The loops alternate, and the medians are compared.
+A bundled agent can pass 1: `run` keeps it on its core's processor, and the echo loop is left free.
 """
 
 import contextlib

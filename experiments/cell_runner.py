@@ -1,5 +1,6 @@
 """Runs cells inside a worker process, on either transport."""
 
+import contextlib
 import time
 import traceback
 from collections.abc import Callable
@@ -10,8 +11,9 @@ from experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant,
 from experiments.children import Child, agent_command, exit_text
 from experiments.exits import print_traceback
 from experiments.loading import instruct, make_agent, make_environment, prepare_agent
+from experiments.pinning import beside
 from experiments.protocol import Meter, prove
-from experiments.registry import COMMAND_PREFIX, class_path
+from experiments.registry import AGENTS, COMMAND_PREFIX, FAMILIES, class_path
 from experiments.user_code import forget_user_code
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
 from rlglue_bridge.codec import joined, pack_transition, pack_value, read_transition, read_value
@@ -46,16 +48,17 @@ class CellRunner:
             environment = self.env_open(cell.mdp, cell.entrant)
             agent = self.agent_open(cell.entrant)
             start = time.perf_counter()
-            outcome = prove(
-                agent,
-                environment,
-                cell.mdp.steps,
-                cell.seed,
-                cell.mdp.name,
-                episode_limit=cell.mdp.episode_limit,
-                kept_episodes=conditions.kept_episodes,
-                watch=lambda meter: setattr(self, "_meter", meter),
-            )
+            with self._placement(cell):
+                outcome = prove(
+                    agent,
+                    environment,
+                    cell.mdp.steps,
+                    cell.seed,
+                    cell.mdp.name,
+                    episode_limit=cell.mdp.episode_limit,
+                    kept_episodes=conditions.kept_episodes,
+                    watch=lambda meter: setattr(self, "_meter", meter),
+                )
             result.seconds = time.perf_counter() - start
             outcome.enter_into(output, cell.mdp)
             if cell.save_to:
@@ -76,6 +79,12 @@ class CellRunner:
         result.steps = self.spent
         self._finish(result, cell.keep_agent)
         return output
+
+    def _placement(self, cell: Cell) -> contextlib.AbstractContextManager[None]:
+        """Only bundled code is pinned: a user's may want threads."""
+        is_ours = cell.entrant.target in AGENTS and cell.mdp.target in FAMILIES
+        child = self.children.get(Code.agent)
+        return beside(child.process.pid) if child and is_ours else contextlib.nullcontext()
 
     def _finish(self, result: CellResult, keep_agent: bool) -> None:
         children = dict(self.children)
