@@ -57,7 +57,7 @@ som-double: $(INSTALLED)
 som: $(INSTALLED)
 	@$(BIN)/python -m experiments.som_study $(BUDGET) $(call option,--seeds,SEEDS)
 
-tournament: SEEDS ?= 0-2
+tournament: SEEDS ?= 0-4
 tournament: $(INSTALLED)
 	@$(POLYGLUE) run polyathlon-proving $(RUN) \
 		$(foreach name,$(POLYATHLON_AGENTS) som som-neighbourhood,--agent $(name))

@@ -8,6 +8,7 @@ from rlglue_bridge.compiled import State, kernel
 SHORTEST_HORIZON, FIRST_HORIZON, LONGEST_HORIZON = 30.0, 50.0, 300.0
 HALVING_STEPS, HALVING_SUCCESSES = 10_000, 0.7  # either halves the curiosity
 FORGIVEN_FAILURES = 3000
+MIXED_ENDINGS = 5  # of each kind, good and bad, before the horizon is shortened
 
 
 class Outlook(State):
@@ -21,6 +22,8 @@ class Outlook(State):
     highest: float = -math.inf
     successes: float = 0.0  # summed squares of the scaled rewards that were above the mean
     failures: float = 0.0  # the same, of those below the mean that ended an episode
+    good_endings: int = 0
+    bad_endings: int = 0
     episode_steps: int = 0
     short_length: float = 0.0  # of finished episodes; falls fast and rises slowly
 
@@ -53,6 +56,8 @@ def note_reward(outlook: Outlook, reward: float, ended: bool) -> float:
         failed = reward < 2 * outlook.mean_reward
         rate = 1.0 if outlook.short_length == 0 else 0.2 if change < 0 else 0.01 if failed else 5e-4
         outlook.short_length += rate * change
+        outlook.bad_endings += failed
+        outlook.good_endings += not failed
         # An ending also forgoes one step's reward. Where each step pays the same, this makes it
         # bad if that pay is positive, and good if it is negative.
         if not is_bandit(outlook):
@@ -76,6 +81,9 @@ def discount_now(outlook: Outlook) -> float:
     if is_bandit(outlook):
         return 0.0
     automatic = outlook.short_length**2 / 50 if outlook.short_length else FIRST_HORIZON
+    # Where there is both a goal and a danger, long sight settles for a safe and slow route.
+    if min(outlook.good_endings, outlook.bad_endings) >= MIXED_ENDINGS:
+        automatic /= 4
     automatic = min(max(automatic, SHORTEST_HORIZON), LONGEST_HORIZON)
     return 1 - 1 / (outlook.horizon or automatic)
 
