@@ -1,13 +1,15 @@
 """The worker processes of one run on one machine. `run_cell` is what an executor is handed."""
 
 import contextlib
+import dataclasses
 import threading
 import time
 from collections.abc import Iterator
 
-from experiments.cells import Cell, CellOutput, Conditions
-from experiments.registry import AGENTS, COMMAND_PREFIX
-from experiments.supervisor import Supervisor
+from experiments.cells import Cell, CellOutput, Conditions, Mdp
+from experiments.registry import AGENTS, COMMAND_PREFIX, FAMILIES
+from experiments.supervisor import Supervisor, WorkerLost
+from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.link import notify
 
 _STALE = 60  # seconds of idleness after which a worker may be about to leave by itself
@@ -40,6 +42,23 @@ class Crew:
             with self._lock:
                 self._busy.remove(worker)
                 self._idle.append(worker)
+
+    @contextlib.contextmanager
+    def warming(self, count: int, mdp: Mdp) -> Iterator[None]:
+        """Meanwhile, have `count` more workers start and load a bundled environment."""
+
+        def warm() -> None:
+            faults = (PolyglueError, WorkerLost, RuntimeError, OSError)  # vetting reports these
+            with contextlib.suppress(*faults), self.borrow(None) as worker:
+                worker.ask("vet_mdp", {"mdp": dataclasses.asdict(mdp)}, [])
+
+        wanted = range(count if mdp.target in FAMILIES else 0)
+        threads = [threading.Thread(target=warm, daemon=True) for _ in wanted]
+        for thread in threads:
+            thread.start()
+        yield
+        for thread in threads:
+            thread.join()
 
     @property
     def steps_in_hand(self) -> int:

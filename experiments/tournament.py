@@ -42,7 +42,8 @@ class Tournament:
         plan = self._plan
         with contextlib.ExitStack() as stack:
             stack.callback(dismiss_crew, self._run)
-            entered = enter(plan.agents, plan.sweep, plan.mdps, self._crew)
+            with self._crew.warming(self._spare_workers(), plan.mdps[0]):
+                entered = enter(plan.agents, plan.sweep, plan.mdps, self._crew)
             cells = plan.cells([entrant for entrant, _ in entered])
             venue = stack.enter_context(
                 executors.cluster(self._run, plan.scheduler)
@@ -77,6 +78,12 @@ class Tournament:
                 raise
             self._write_summary()
         return self.folder
+
+    def _spare_workers(self) -> int:
+        """How many are sure to be needed here, beside the one that vets the run."""
+        plan = self._plan
+        cells = len(plan.agents) * len(plan.mdps) * len(plan.seeds)
+        return 0 if plan.scheduler else min(plan.jobs, cells) - 1
 
     def _has_result(self, cell: Cell) -> bool:
         result = self._results.get((cell.entrant.label, cell.mdp.name, cell.seed))
