@@ -43,9 +43,10 @@ def measure(quick: bool) -> Iterator[Row]:
         ours = 1000 * run(f"{short} 1-{cells}") / cells
         yield Row(f"a short cell among {cells:,}, report included", ours, "the aim", 20, "ms")
 
-    whole = f"polyathlon-proving -a poly --transport direct --steps {50_000 if quick else 200_000}"
-    one, two = run(f"{whole} --jobs 1"), run(f"{whole} --jobs 2")
-    yield Row("`poly`'s proving run, direct, 2 jobs", two, "1 job", one, "s")
+    for agent, suite in (("poly", "polyathlon-proving"), ("neuro", "helicopter-proving")):
+        whole = f"{suite} -a {agent} --transport direct" + " --steps 200000" * quick
+        one, two = run(f"{whole} --jobs 1"), run(f"{whole} --jobs 2")
+        yield Row(f"`{agent}`'s proving run, direct, 2 jobs", two, "1 job", one, "s")
 
 
 if __name__ == "__main__":
