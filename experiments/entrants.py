@@ -81,9 +81,10 @@ def _variants(agents: Sequence[Entrant], sweep: Sweep, crew: Crew) -> Iterator[E
     known = [
         _ask(crew, "setting_names", agent.target, "agent", target=agent.target) for agent in agents
     ]
-    if None not in known:
-        names = {name for own in known if own is not _BROKEN for name in own}
-        for key in sweep.keys() - names if any(own is not _BROKEN for own in known) else ():
+    loaded = [own for own in known if own is not _BROKEN]
+    if loaded and None not in loaded:  # None: that agent takes any keyword
+        names = {name for own in loaded for name in own}
+        for key in sweep.keys() - names:
             raise unknown("setting", key, sorted(names))
     for agent, own in zip(agents, known, strict=True):
         own = None if own is _BROKEN else own

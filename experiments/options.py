@@ -1,4 +1,4 @@
-"""Counts, seeds and `KEY=VALUE` pairs, as people type them."""
+"""Counts, seeds and `KEY=VALUE` pairs, as people type and read them."""
 
 import re
 from collections.abc import Iterable
@@ -48,3 +48,7 @@ def parse_pair(text: str) -> tuple[str, str]:
     if not (equals and key.strip()):
         raise PolyglueError(f"a setting must look like KEY=VALUE, not {text!r}")
     return setting_name(key), value.strip()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

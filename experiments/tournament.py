@@ -16,7 +16,7 @@ from experiments.crew import crew_of, dismiss_crew, run_cell
 from experiments.entrants import enter, fingerprint
 from experiments.manifest import join_experiment
 from experiments.naming import source_file
-from experiments.options import seeds_text
+from experiments.options import counted, seeds_text
 from experiments.plan import Plan
 from experiments.progress import RunProgress
 from experiments.registry import AGENTS
@@ -66,8 +66,7 @@ class Tournament:
             if not self._quiet:
                 had = len(cells) - len(to_run)
                 resumed = f" ({had:,} more are already there)" if had else ""
-                count = f"{len(to_run):,} cell{'s' * (len(to_run) != 1)}"
-                notify(f"running {count} into {self.folder}{resumed}")
+                notify(f"running {counted(len(to_run), 'cell')} into {self.folder}{resumed}")
             try:
                 self._play_cells(to_run, venue)
             except BaseException:
@@ -118,9 +117,8 @@ class Tournament:
         with RunProgress(len(cells), sum(cell.mdp.steps for cell in cells), self._quiet) as bar:
             while done < len(cells):
                 for cell in itertools.islice(waiting, venue.window - len(running)):
-                    running[venue.executor.submit(run_cell, self._run, cell, self._conditions)] = (
-                        cell
-                    )
+                    future = venue.executor.submit(run_cell, self._run, cell, self._conditions)
+                    running[future] = cell
                 finished, _ = wait(running, timeout=0.25, return_when=FIRST_COMPLETED)
                 for future in finished:
                     cell = running.pop(future)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from experiments.cli import options
 from experiments.episodes import KEPT_EPISODES
-from experiments.options import DEFAULT_TIMEOUT
+from experiments.options import DEFAULT_TIMEOUT, counted
 from experiments.registry import COMMAND_PREFIX
 from rlglue_bridge import Agent, PolyglueError
 from rlglue_bridge.link import notify
@@ -69,7 +69,7 @@ def run(
     tournament = Tournament(plan)
     report([tournament.play()])
     if failures := tournament.failures:
-        raise PolyglueError(f"{failures:,} cell{'s' * (failures != 1)} went wrong")
+        raise PolyglueError(f"{counted(failures, 'cell')} went wrong")
 
 
 def report(

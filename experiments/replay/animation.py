@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from experiments.episodes import curve_edges, rewards_per_bin
+from experiments.options import counted
 from experiments.replay.scene import BODY, DANGER, FILLS, FLOOR, GOAL, INK, INKS, MUTED, Scene
-from experiments.report.wording import counted, shortened
+from experiments.report.wording import shortened
 from rlglue_bridge.compiled import Floats, Floats2
 
 WIDTH, HEIGHT, PANEL, MARGIN = 720, 520, 330, 20  # pixels

@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from experiments.options import counted
 from experiments.report.curves import GREY, colours_of, draw_curves
-from experiments.report.wording import counted, printable, shortened
+from experiments.report.wording import printable, shortened
 from experiments.results import Results
 from rlglue_bridge.errors import PolyglueError
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from experiments.options import counted
 from experiments.ranking import Record
 from experiments.report import wording
 from experiments.report.curves import GREY, draw_curves
@@ -19,7 +20,7 @@ from experiments.report.markup import (
     time_per_step,
 )
 from experiments.report.svg import SvgAxes, escape
-from experiments.report.wording import NONE, counted, number
+from experiments.report.wording import NONE, number
 from experiments.results import Results
 from experiments.scores import yardstick
 

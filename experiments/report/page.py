@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.options import seeds_text
+from experiments.options import counted, seeds_text
 from experiments.report import mdp_sections, wording
 from experiments.report.curves import colours_of
 from experiments.report.markup import (
@@ -24,7 +24,7 @@ from experiments.report.markup import (
     time_per_step,
 )
 from experiments.report.svg import escape, interval_bars
-from experiments.report.wording import NONE, counted, number, shortened
+from experiments.report.wording import NONE, number, shortened
 from experiments.results import Results
 from experiments.scores import yardstick
 from experiments.statistics import RESAMPLES, Estimate

@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from experiments.options import counted
 from experiments.ranking import Record
 from experiments.report import wording
-from experiments.report.wording import NONE, counted, number
+from experiments.report.wording import NONE, number
 from experiments.results import Results
 
 MOST_ROWS = 70  # room for all the helicopter's MDPs, or five entrants on the Polyathlon

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from experiments.options import seeds_text
+from experiments.options import counted, seeds_text
 from experiments.results import Results
 from experiments.scores import yardstick
 from experiments.statistics import Estimate
@@ -35,10 +35,6 @@ def shortened(text: str, length: int) -> str:
     """Cut from the middle, since labels often differ only at their ends."""
     half = (length - 3) // 2
     return text if len(text) <= length else f"{text[:half]}...{text[-half:]}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
