@@ -55,7 +55,7 @@ som-double: $(INSTALLED)
 	@$(POLYGLUE) run khepera/continuous --agent $@ $(RUN)
 
 som: $(INSTALLED)
-	@$(BIN)/python -m experiments.som_study $(BUDGET) $(call option,--seeds,SEEDS)
+	@$(BIN)/python -m polyglue.experiments.som_study $(BUDGET) $(call option,--seeds,SEEDS)
 
 tournament: SEEDS ?= 0-4
 tournament: $(INSTALLED)
@@ -63,7 +63,7 @@ tournament: $(INSTALLED)
 		$(foreach name,$(POLYATHLON_AGENTS) som som-neighbourhood,--agent $(name))
 
 weights: $(INSTALLED)
-	$(BIN)/python -m experiments.pretrain_neuro
+	$(BIN)/python -m polyglue.experiments.pretrain_neuro
 
 core: $(INSTALLED)
 	@$(POLYGLUE) core

@@ -6,7 +6,7 @@ The gains are the competition's. Unlike the original, we clip the action to the 
 
 import numpy as np
 
-from agents.uniform import ignore_end
+from polyglue.agents.uniform import ignore_end
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, kernel
 from rlglue_bridge.errors import UnsuitableTask
 from rlglue_bridge.settings import Settings

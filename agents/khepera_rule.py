@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.uniform import ignore_end
+from polyglue.agents.uniform import ignore_end
 from rlglue_bridge.compiled import (
     AgentKernels,
     AgentState,

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.spaces import (
+from polyglue.agents.spaces import (
     InputScaler,
     discrete_actions,
     input_scaler,
@@ -25,7 +25,7 @@ from agents.spaces import (
     scale_inputs,
     write_action,
 )
-from agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
+from polyglue.agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
 from rlglue_bridge.compiled import (
     AgentKernels,
     AgentState,

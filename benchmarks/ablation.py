@@ -4,11 +4,11 @@ import sys
 
 import numpy as np
 
-from agents.ace import Ace, AceSettings
 from benchmarks.unseen_tasks import UnseenSettings, UnseenTask
-from environments.polyathlon import Polyathlon
-from experiments.protocol import prove
-from experiments.scores import all_yardsticks
+from polyglue.agents.ace import Ace, AceSettings
+from polyglue.environments.polyathlon import Polyathlon
+from polyglue.experiments.analysis.scores import all_yardsticks
+from polyglue.experiments.protocol import prove
 
 CHANGES = (
     "defaults",

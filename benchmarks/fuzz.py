@@ -14,9 +14,11 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.trivial import TrivialEnvironment
-from rlglue_bridge import PolyglueError, Transition, Value, codec, parse_task_spec, rlviz
+from rlglue_bridge import PolyglueError, Transition, Value, parse_task_spec
 from rlglue_bridge.classic.utils.TaskSpecVRLGLUE3 import TaskSpecParser
-from rlglue_bridge.shell import Entry, EnvironmentShell
+from rlglue_bridge.rlviz import messages as rlviz
+from rlglue_bridge.rlviz.shell import Entry, EnvironmentShell
+from rlglue_bridge.wire import codec
 
 _HOLDER = "PARAMHOLDER_2_size_0_3_note_3_a!!COLON!!b_2_size_size_n_size_"
 _SPECS = [

@@ -9,11 +9,11 @@ import sys
 
 import numpy as np
 
-from agents.neuro import Neuro, NeuroSettings
-from environments.helicopter import Helicopter, HelicopterSettings
-from environments.helicopter.dynamics import EPISODE_STEPS
-from environments.helicopter.wind import draw_wind, named_winds
-from experiments.protocol import prove
+from polyglue.agents.neuro import Neuro, NeuroSettings
+from polyglue.environments.helicopter import Helicopter, HelicopterSettings
+from polyglue.environments.helicopter.dynamics import EPISODE_STEPS
+from polyglue.environments.helicopter.wind import draw_wind, named_winds
+from polyglue.experiments.protocol import prove
 
 Wind = tuple[float, ...]
 

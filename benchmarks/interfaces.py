@@ -9,11 +9,11 @@ from benchmarks.sockets import echo_seconds, hosted_seconds
 from benchmarks.synthetic import Drift, DriftSettings
 from benchmarks.table import Row, show
 from benchmarks.trivial import TrivialAgent, TrivialEnvironment
-from experiments.episodes import Episodes
-from experiments.loading import construct, make_environment
-from experiments.naming import find_mdps
-from experiments.protocol import prove, spend_budget
-from experiments.registry import AGENTS
+from polyglue.experiments.config.loading import construct, make_environment
+from polyglue.experiments.config.targets import find_mdps
+from polyglue.experiments.episodes import Episodes
+from polyglue.experiments.protocol import prove, spend_budget
+from polyglue.experiments.registry import AGENTS
 from rlglue_bridge import Agent, Environment, PolyglueError
 from rlglue_bridge.glue import Glue
 
@@ -101,7 +101,7 @@ def against_gymnasium(steps: int) -> Iterator[Row]:
         return 1e6 * (time.perf_counter() - start) / steps
 
     for mdp, peer in (("proving6", "MountainCar-v0"), ("proving1", "Acrobot-v1")):
-        ours = gym_step(f"experiments.gym:polyglue/polyathlon-{mdp}-v0")
+        ours = gym_step(f"polyglue.experiments.gym:polyglue/polyathlon-{mdp}-v0")
         yield Row(f"{mdp} through Gymnasium", ours, peer, gym_step(peer), "µs")
 
 

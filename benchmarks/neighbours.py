@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
-from agents.knn.learner import place_points
-from agents.knn.search import Search, find_neighbours, new_search
-from agents.knn.tree import build_tree, points_of
 from benchmarks.table import Row, show
-from environments.polyathlon import Polyathlon
+from polyglue.agents.knn.learner import place_points
+from polyglue.agents.knn.search import Search, find_neighbours, new_search
+from polyglue.agents.knn.tree import build_tree, points_of
+from polyglue.environments.polyathlon import Polyathlon
 from rlglue_bridge import Action
 from rlglue_bridge.compiled import Floats2, kernel
 

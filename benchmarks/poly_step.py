@@ -11,12 +11,12 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 from scipy.spatial import cKDTree
 
-from agents.knn.learner import place_points
-from agents.knn.poly import PolyAgent, PolySettings
 from benchmarks.neighbours import seconds
 from benchmarks.table import Row, show
-from environments.polyathlon import Polyathlon
-from experiments.protocol import prove
+from polyglue.agents.knn.learner import place_points
+from polyglue.agents.knn.poly import PolyAgent, PolySettings
+from polyglue.environments.polyathlon import Polyathlon
+from polyglue.experiments.protocol import prove
 
 _STEPS = 200_000
 _ALL = tuple(f"proving{number}" for number in range(1, 14))

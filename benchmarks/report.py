@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments import store
-from experiments.cells import CellOutput, CellResult, Mdp
-from experiments.episodes import CURVE_BINS
+from polyglue.experiments.analysis import store
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.episodes import CURVE_BINS
 
 STEPS = 200_000
 SHAPES = [(1, 13, 1), (5, 20, 100), (1, 1, 10_000), (100, 100, 1), (10, 500, 2), (10_000, 1, 1)]
@@ -41,7 +41,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             fill(Path(folder), *shape)
             before = children_seconds()
-            command = [sys.executable, "-c", "from experiments.cli import main; main()"]
+            command = [sys.executable, "-c", "from polyglue.experiments.cli import main; main()"]
             subprocess.run([*command, "report", folder], check=True, capture_output=True)
             seconds = children_seconds() - before
             megabytes = Path(folder, "report.html").stat().st_size / 1e6

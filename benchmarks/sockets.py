@@ -17,9 +17,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.table import Row, show
-from experiments import run
-from rlglue_bridge.link import Address
+from polyglue import run
 from rlglue_bridge.remote import RemoteCore
+from rlglue_bridge.wire.connection import Address
 
 _TRIVIAL = (sys.executable, "-m", "benchmarks.trivial")
 _AGENT = "benchmarks.trivial:TrivialAgent"
@@ -47,7 +47,13 @@ def hosted_seconds(mdp: str, agent: str, steps: int) -> float:
 @contextlib.contextmanager
 def four_programs(doubles: int) -> Iterator[tuple[RemoteCore, list[int]]]:
     """The experiment's connection, and the process ids of the other three."""
-    command = (sys.executable, "-c", "from experiments.cli import main; main()", "core", "--port=0")
+    command = (
+        sys.executable,
+        "-c",
+        "from polyglue.experiments.cli import main; main()",
+        "core",
+        "--port=0",
+    )
     with contextlib.ExitStack() as stack:
         core = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         assert core.stderr

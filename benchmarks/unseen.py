@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 
-from agents.ace import Ace
-from agents.knn.poly import PolyAgent
-from agents.sarsa import Sarsa
-from agents.uniform import RandomAgent
 from benchmarks.unseen_tasks import HELD_OUT, TASKS, UnseenSettings, UnseenTask
-from experiments.protocol import prove
+from polyglue.agents.ace import Ace
+from polyglue.agents.knn.poly import PolyAgent
+from polyglue.agents.sarsa import Sarsa
+from polyglue.agents.uniform import RandomAgent
+from polyglue.experiments.protocol import prove
 from rlglue_bridge import Agent
 
 STEPS, SEEDS = 200_000, range(3)

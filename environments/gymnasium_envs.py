@@ -1,4 +1,4 @@
-"""A compiled environment behind Gymnasium's interface. `experiments.gym` registers them all."""
+"""A compiled environment behind Gymnasium's interface."""
 
 from typing import Any
 

@@ -56,7 +56,7 @@ class GymnasiumTask(Environment):
         self.seed = seed
         if importlib.util.find_spec("gymnasium") is None:
             raise missing_extra(f"gym/{self.settings.id}", "gym")
-        from environments.gymnasium_spaces import Flattener
+        from polyglue.environments.gymnasium_spaces import Flattener
 
         self._task = task = _make(self.settings)
         self._used = self._truncated = False

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from experiments.options import seeds_text
-from experiments.plan import make_plan
-from experiments.report import write_page
-from experiments.results import Results, load
-from experiments.tournament import Tournament
+from polyglue.experiments.analysis.results import Results, load
+from polyglue.experiments.config.parsing import seeds_text
+from polyglue.experiments.config.run_config import make_plan
+from polyglue.experiments.report import write_page
+from polyglue.experiments.runner.sweep import Tournament
 from rlglue_bridge.errors import unknown
-from rlglue_bridge.link import notify
+from rlglue_bridge.wire.connection import notify
 
 
 def run(

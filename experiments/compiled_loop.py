@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba import typeof, types
 
-from experiments.episodes import BATCH, Episodes, curve_edges
-from experiments.referee import illegal_action
+from polyglue.experiments.episodes import BATCH, Episodes, curve_edges
+from polyglue.experiments.monitor import illegal_action
 from rlglue_bridge.compiled import CompiledAgent, CompiledEnvironment, Floats, Ints, State, kernel
 from rlglue_bridge.compiled.agent import not_finite
 from rlglue_bridge.compiled.kernels import entry_point

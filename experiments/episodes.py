@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.cells import MEAN_RETURN, CellOutput, Mdp
+from polyglue.experiments.cells import MEAN_RETURN, CellOutput, Mdp
 
 CURVE_BINS = 100
 KEPT_EPISODES = 25_000

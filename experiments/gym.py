@@ -1,6 +1,6 @@
 """Importing this registers every bundled MDP with Gymnasium, which can do the import itself:
 
-gymnasium.make("experiments.gym:polyglue/polyathlon-proving4-v0")
+gymnasium.make("polyglue.experiments.gym:polyglue/polyathlon-proving4-v0")
 """
 
 import contextlib
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.registry import FAMILIES
+from polyglue.experiments.registry import FAMILIES
 from rlglue_bridge.compiled import CompiledEnvironment
 from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
 
@@ -18,7 +18,7 @@ try:
 except ModuleNotFoundError:
     raise missing_extra("registering Gymnasium environments", "gym") from None
 
-from environments.gymnasium_envs import GymnasiumEnv
+from polyglue.environments.gymnasium_envs import GymnasiumEnv
 
 TIME_LIMITS = {"khepera": 1000}  # its run never ends by itself
 
@@ -29,14 +29,14 @@ class DrawnEnv(GymnasiumEnv):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
     def __init__(self, environment: CompiledEnvironment[Any, Any]) -> None:
-        from experiments.replay.catalogue import scene_for
+        from polyglue.experiments.replay.catalogue import scene_for
 
         super().__init__(environment)
         self.render_mode = "rgb_array"
         self._scene = scene_for(environment, type(environment).__name__)
 
     def render(self) -> Any:
-        from experiments.replay.animation import still
+        from polyglue.experiments.replay.animation import still
 
         return still(self._scene, np.array([self._scene.pose(self.state)]))
 

@@ -1,4 +1,4 @@
-"""Regenerates the weights that `neuro` ships with: `python -m experiments.pretrain_neuro`.
+"""Regenerates the weights that `neuro` ships with: `python -m polyglue.experiments.pretrain_neuro`.
 
 It flies train0-train9 through the Environment interface, as an entrant could, and sees nothing but
 observations and rewards. The first round is flown by the weak baseline, the second by the teacher
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import agents.neuro
-from agents.hover_baseline import GAINS, TRIM, HoverBaseline
-from agents.neuro import Neuro, NeuroSettings
-from agents.neuro.logbook import (
+import polyglue.agents.neuro
+from polyglue.agents.hover_baseline import GAINS, TRIM, HoverBaseline
+from polyglue.agents.neuro import Neuro, NeuroSettings
+from polyglue.agents.neuro.disturbances import (
     ABSENT,
     ACTION,
     CHANNELS,
@@ -28,15 +28,15 @@ from agents.neuro.logbook import (
     new_logbook,
     observe,
 )
-from agents.neuro.network import WEIGHTS
-from agents.neuro.rehearsal import evolve, new_rehearsal
-from agents.neuro.schooling import FILE_NAME, Schooling
-from environments.helicopter import Helicopter, HelicopterSettings
+from polyglue.agents.neuro.model_rollouts import evolve, new_rehearsal
+from polyglue.agents.neuro.network import WEIGHTS
+from polyglue.agents.neuro.pretrained import FILE_NAME, Schooling
+from polyglue.environments.helicopter import Helicopter, HelicopterSettings
 from rlglue_bridge import Action, Agent, parse_task_spec
 from rlglue_bridge.compiled import Floats, Floats2, Floats3
 from rlglue_bridge.files import atomic_write
 
-SHIPPED = Path(agents.neuro.__file__).with_name(FILE_NAME)
+SHIPPED = Path(polyglue.agents.neuro.__file__).with_name(FILE_NAME)
 _MDPS = [f"train{number}" for number in range(10)]
 _ROUNDS = 2
 _JOLT = np.array([0.04, 0.04, 0.015, 0.03])  # the most added to each control for one step

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from experiments.cells import CellResult
-from experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcome
-from experiments.referee import Referee
+from polyglue.experiments.cells import CellResult
+from polyglue.experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcome
+from polyglue.experiments.monitor import Referee
 from rlglue_bridge import Agent, Environment, parse_task_spec
 from rlglue_bridge.errors import IllegalObservation, PeerError
 from rlglue_bridge.glue import Glue
@@ -72,7 +72,7 @@ def prove(
     episode_limit = episode_limit or getattr(environment, "episode_limit", 0)
     episodes = Episodes(kept_episodes)
     if _is_compiled(agent, "agent") and _is_compiled(environment, "env"):
-        from experiments.compiled_loop import new_ledger, spend_compiled
+        from polyglue.experiments.compiled_loop import new_ledger, spend_compiled
 
         ledger = new_ledger(parse_task_spec(task_spec), steps, episode_limit)
         watch(ledger)

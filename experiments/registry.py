@@ -21,31 +21,43 @@ def _numbered(prefix: str, first: int, last: int) -> list[str]:
 
 
 AGENTS = {
-    "poly": BundledAgent("agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
-    "knn-td": BundledAgent("agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"),
-    "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions"),
-    "sarsa": BundledAgent("agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
-    "neuro": BundledAgent("agents.neuro:Neuro", "online neuro-evolution for the helicopter"),
-    "hover-baseline": BundledAgent("agents.hover_baseline:HoverBaseline", "2009's weak controller"),
-    "som": BundledAgent("agents.som:Som", "Smith's Kohonen-map Q-learning"),
-    "som-neighbourhood": BundledAgent("agents.som:NeighbourhoodSom", "som with topological Q"),
-    "som-double": BundledAgent("agents.som:DoubleSom", "som with a map of continuous actions"),
-    "khepera-rule": BundledAgent("agents.khepera_rule:KheperaRule", "handcrafted avoidance"),
-    "random": BundledAgent("agents.uniform:RandomAgent", "uniformly random actions"),
+    "poly": BundledAgent("polyglue.agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
+    "knn-td": BundledAgent(
+        "polyglue.agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"
+    ),
+    "ace": BundledAgent("polyglue.agents.ace:Ace", "our general learner for discrete actions"),
+    "sarsa": BundledAgent("polyglue.agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
+    "neuro": BundledAgent(
+        "polyglue.agents.neuro:Neuro", "online neuro-evolution for the helicopter"
+    ),
+    "hover-baseline": BundledAgent(
+        "polyglue.agents.hover_baseline:HoverBaseline", "2009's weak controller"
+    ),
+    "som": BundledAgent("polyglue.agents.som:Som", "Smith's Kohonen-map Q-learning"),
+    "som-neighbourhood": BundledAgent(
+        "polyglue.agents.som:NeighbourhoodSom", "som with topological Q"
+    ),
+    "som-double": BundledAgent(
+        "polyglue.agents.som:DoubleSom", "som with a map of continuous actions"
+    ),
+    "khepera-rule": BundledAgent(
+        "polyglue.agents.khepera_rule:KheperaRule", "handcrafted avoidance"
+    ),
+    "random": BundledAgent("polyglue.agents.uniform:RandomAgent", "uniformly random actions"),
 }
 
 FAMILIES = {
     "polyathlon": Family(
-        "environments.polyathlon:Polyathlon",
+        "polyglue.environments.polyathlon:Polyathlon",
         200_000,
         _numbered("training", 0, 5) + _numbered("proving", 1, 13),
     ),
     "helicopter": Family(
-        "environments.helicopter:Helicopter",
+        "polyglue.environments.helicopter:Helicopter",
         6_000_000,
         _numbered("train", 0, 9) + _numbered("proving", 0, 49),
     ),
-    "khepera": Family("environments.khepera:Khepera", 60_000, ["discrete", "continuous"]),
+    "khepera": Family("polyglue.environments.khepera:Khepera", 60_000, ["discrete", "continuous"]),
 }
 
 SUITES = {
@@ -56,7 +68,7 @@ SUITES = {
 }
 
 COMMAND_PREFIX = "cmd:"
-GYMNASIUM = "environments.gymnasium_task:GymnasiumTask"
+GYMNASIUM = "polyglue.environments.gymnasium_task:GymnasiumTask"
 DEFAULT_STEPS = 100_000  # for a task that has no budget of its own
 
 

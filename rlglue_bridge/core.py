@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from rlglue_bridge.codec import Payload, relay_value
-from rlglue_bridge.codes import Code, describe
 from rlglue_bridge.errors import PeerError
 from rlglue_bridge.glue import Glue
-from rlglue_bridge.link import Address, Closed, Link, notify
-from rlglue_bridge.lobby import Lobby
 from rlglue_bridge.remote import RemoteAgent, RemoteEnvironment
 from rlglue_bridge.serving import answer_requests, core_handlers
-from rlglue_bridge.waiting import CallWatch, Wait, watching
+from rlglue_bridge.wire.codec import Payload, relay_value
+from rlglue_bridge.wire.codes import Code, describe
+from rlglue_bridge.wire.connection import Address, Closed, Link, notify
+from rlglue_bridge.wire.listener import Lobby
+from rlglue_bridge.wire.waiting import CallWatch, Wait, watching
 
 ROLES = (Code.experiment, Code.agent, Code.environment)
 

@@ -9,7 +9,10 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from rlglue_bridge.codec import (
+from rlglue_bridge.errors import PolyglueError, ProtocolError
+from rlglue_bridge.interfaces import Agent, Environment
+from rlglue_bridge.values import Action, Observation, Transition, Value
+from rlglue_bridge.wire.codec import (
     DOUBLE,
     INT,
     UNSIGNED,
@@ -23,12 +26,9 @@ from rlglue_bridge.codec import (
     read_value,
     value_end,
 )
-from rlglue_bridge.codes import Code
-from rlglue_bridge.errors import PolyglueError, ProtocolError
-from rlglue_bridge.interfaces import Agent, Environment
-from rlglue_bridge.link import Address, Link, address_from
-from rlglue_bridge.values import Action, Observation, Transition, Value
-from rlglue_bridge.waiting import announcing, connect
+from rlglue_bridge.wire.codes import Code
+from rlglue_bridge.wire.connection import Address, Link, address_from
+from rlglue_bridge.wire.waiting import announcing, connect
 
 T = TypeVar("T")
 # The two step calls are nearly all of the traffic, so they skip these look-ups, and `_ask`.

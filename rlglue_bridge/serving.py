@@ -4,7 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from rlglue_bridge.codec import (
+from rlglue_bridge.adapters import adopt_agent, adopt_environment
+from rlglue_bridge.errors import IllegalAction, PeerError, ProtocolError
+from rlglue_bridge.glue import Glue
+from rlglue_bridge.interfaces import Agent, Environment
+from rlglue_bridge.wire.codec import (
     DOUBLE,
     INT,
     UNSIGNED,
@@ -19,13 +23,9 @@ from rlglue_bridge.codec import (
     read_value,
     relay_value,
 )
-from rlglue_bridge.codes import Code, describe
-from rlglue_bridge.errors import IllegalAction, PeerError, ProtocolError
-from rlglue_bridge.foreign import adopt_agent, adopt_environment
-from rlglue_bridge.glue import Glue
-from rlglue_bridge.interfaces import Agent, Environment
-from rlglue_bridge.link import Address, Closed, Link, address_from
-from rlglue_bridge.waiting import announcing, connect
+from rlglue_bridge.wire.codes import Code, describe
+from rlglue_bridge.wire.connection import Address, Closed, Link, address_from
+from rlglue_bridge.wire.waiting import announcing, connect
 
 # Held while a script is imported for its class: many end by serving it, with no `__main__` guard.
 importing_user_code = threading.Lock()

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from experiments import store
-from experiments.cells import CellOutput, CellResult, Mdp
-from experiments.episodes import curve_edges
-from experiments.options import seeds_text
+from polyglue.experiments.analysis import store
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.config.parsing import seeds_text
+from polyglue.experiments.episodes import curve_edges
 
 FAILED = None
 

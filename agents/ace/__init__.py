@@ -1,6 +1,6 @@
-"""`ace`: a general online learner for discrete actions. `agents.ace.agent` gives the method."""
+"""`ace`: a general online learner for discrete actions. `agent.py` gives the method."""
 
-from agents.ace.agent import Ace
-from agents.ace.settings import AceSettings
+from polyglue.agents.ace.agent import Ace
+from polyglue.agents.ace.settings import AceSettings
 
 __all__ = ["Ace", "AceSettings"]

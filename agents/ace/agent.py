@@ -16,14 +16,14 @@ import math
 
 import numpy as np
 
-from agents.ace.layout import locate
-from agents.ace.learner import Learner, new_learner, rebuild, replay
-from agents.ace.memory import CONTINUED, ENDED, UNKNOWN, below, index_of
-from agents.ace.outlook import is_bandit, note_reward
-from agents.ace.settings import AceSettings
-from agents.ace.values import OWN, count_try, count_visit, read
-from agents.spaces import discrete_actions, require_inputs, write_action
-from agents.tiles import Tiles
+from polyglue.agents.ace.layout import locate
+from polyglue.agents.ace.learner import Learner, new_learner, rebuild, replay
+from polyglue.agents.ace.memory import CONTINUED, ENDED, UNKNOWN, below, index_of
+from polyglue.agents.ace.outlook import is_bandit, note_reward
+from polyglue.agents.ace.settings import AceSettings
+from polyglue.agents.ace.values import OWN, count_try, count_visit, read
+from polyglue.agents.spaces import discrete_actions, require_inputs, write_action
+from polyglue.agents.tiles import Tiles
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, Floats2, kernel
 from rlglue_bridge.taskspec import TaskSpec
 

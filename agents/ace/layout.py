@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from agents.ace.memory import below
-from agents.ace.relevance import KNOTS, Relevance, new_relevance, rank
-from agents.ace.settings import AceSettings
-from agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
+from polyglue.agents.ace.memory import below
+from polyglue.agents.ace.relevance import KNOTS, Relevance, new_relevance, rank
+from polyglue.agents.ace.settings import AceSettings
+from polyglue.agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
 from rlglue_bridge.compiled import Floats, Ints, State, kernel
 from rlglue_bridge.taskspec import Space
 

@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from agents.ace.layout import Layout, lay_tilings, locate, new_layout
-from agents.ace.memory import CONTINUED, ENDED, UNKNOWN, Memory, below, index_of, new_memory
-from agents.ace.outlook import (
+from polyglue.agents.ace.layout import Layout, lay_tilings, locate, new_layout
+from polyglue.agents.ace.memory import (
+    CONTINUED,
+    ENDED,
+    UNKNOWN,
+    Memory,
+    below,
+    index_of,
+    new_memory,
+)
+from polyglue.agents.ace.outlook import (
     Outlook,
     curiosity_now,
     discount_now,
@@ -13,9 +21,9 @@ from agents.ace.outlook import (
     reward_weights,
     scaled,
 )
-from agents.ace.relevance import judge_signals, sample_knots, tally_error
-from agents.ace.settings import AceSettings
-from agents.ace.values import (
+from polyglue.agents.ace.relevance import judge_signals, sample_knots, tally_error
+from polyglue.agents.ace.settings import AceSettings
+from polyglue.agents.ace.values import (
     NOVELTY,
     OWN,
     PACE,

@@ -2,7 +2,7 @@
 
 import math
 
-from agents.ace.settings import AceSettings
+from polyglue.agents.ace.settings import AceSettings
 from rlglue_bridge.compiled import State, kernel
 
 SHORTEST_HORIZON, FIRST_HORIZON, LONGEST_HORIZON = 30.0, 50.0, 300.0

@@ -8,7 +8,7 @@ matter, as the context of a bandit does; it is kept once the value errors are se
 
 import numpy as np
 
-from agents.ace.memory import CONTINUED, Memory, below
+from polyglue.agents.ace.memory import CONTINUED, Memory, below
 from rlglue_bridge.compiled import Floats, Floats2, Floats3, Ints, State, kernel
 
 KNOTS = 512  # a power of 2

@@ -8,8 +8,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.lanes import LANES, Singles, aligned_zeros, load, repeat, store
-from agents.tiles import Tiles
+from polyglue.agents.simd import LANES, Singles, aligned_zeros, load, repeat, store
+from polyglue.agents.tiles import Tiles
 from rlglue_bridge.compiled import kernel
 
 Singles2 = Annotated[NDArray[np.float32], 2]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from agents.ace.rows import Singles2, add_from_rows, add_to_rows, new_table
-from agents.lanes import Singles
-from agents.tiles import Tiles
+from polyglue.agents.ace.rows import Singles2, add_from_rows, add_to_rows, new_table
+from polyglue.agents.simd import Singles
+from polyglue.agents.tiles import Tiles
 from rlglue_bridge.compiled import State, kernel
 
 # The columns of a row. PACE is the tile's own step size, and SHARED a weight that all actions

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.knn.learner import KnnAgent, KnnSettings, Plan, count_points, end, start, step
-from agents.spaces import discrete_actions
+from polyglue.agents.knn.learner import KnnAgent, KnnSettings, Plan, count_points, end, start, step
+from polyglue.agents.spaces import discrete_actions
 from rlglue_bridge.compiled import AgentKernels
 from rlglue_bridge.settings import setting
 from rlglue_bridge.taskspec import Space, TaskSpec

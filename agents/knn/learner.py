@@ -21,9 +21,8 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.choice import arg_max, epsilon_greedy, softmax
-from agents.knn.search import Search, find_neighbours, new_search
-from agents.knn.table import (
+from polyglue.agents.knn.search import Search, find_neighbours, new_search
+from polyglue.agents.knn.table import (
     Table,
     clear_traces,
     new_table,
@@ -33,9 +32,10 @@ from agents.knn.table import (
     table_bytes,
     update,
 )
-from agents.knn.tree import build_tree
-from agents.lanes import Indices
-from agents.spaces import (
+from polyglue.agents.knn.tree import build_tree
+from polyglue.agents.policies import arg_max, epsilon_greedy, softmax
+from polyglue.agents.simd import Indices
+from polyglue.agents.spaces import (
     InputScaler,
     discrete_actions,
     input_scaler,

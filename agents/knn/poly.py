@@ -14,8 +14,17 @@ talk's pseudo-code does.
 from dataclasses import dataclass
 from typing import Literal
 
-from agents.knn.learner import KnnAgent, KnnSettings, KnnState, Plan, count_points, end, start, step
-from agents.knn.table import fill
+from polyglue.agents.knn.learner import (
+    KnnAgent,
+    KnnSettings,
+    KnnState,
+    Plan,
+    count_points,
+    end,
+    start,
+    step,
+)
+from polyglue.agents.knn.table import fill
 from rlglue_bridge.compiled import AgentKernels, Floats, kernel
 from rlglue_bridge.settings import setting
 from rlglue_bridge.taskspec import TaskSpec

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from agents.knn.tree import Tree
-from agents.lanes import Singles
+from polyglue.agents.knn.tree import Tree
+from polyglue.agents.simd import Singles
 from rlglue_bridge.compiled import State, kernel
 
 _MARGIN = 2.2  # mean deviations; a few searches in 100 then fall short and are repeated

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.knn.reach import Reach, first_reach, learn_reach, new_reach, wider_reach
-from agents.knn.tree import Tree
-from agents.lanes import (
+from polyglue.agents.knn.reach import Reach, first_reach, learn_reach, new_reach, wider_reach
+from polyglue.agents.knn.tree import Tree
+from polyglue.agents.simd import (
     LANES,
     Indices,
     Masks,

@@ -10,7 +10,7 @@ Before `scale` gets small enough to cost digits, the live traces are settled and
 
 import numpy as np
 
-from agents.lanes import Indices, aligned_zeros, prefetch
+from polyglue.agents.simd import Indices, aligned_zeros, prefetch
 from rlglue_bridge.compiled import Floats, State, kernel
 
 _SMALLEST_SCALE = 1e-5

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.lanes import LANES, Singles, aligned_zeros
+from polyglue.agents.simd import LANES, Singles, aligned_zeros
 from rlglue_bridge.compiled import Ints, State
 
 _MANY_INPUTS = 20

@@ -1,5 +1,5 @@
 """Online neuro-evolution for the helicopter."""
 
-from agents.neuro.agent import Neuro, NeuroSettings
+from polyglue.agents.neuro.agent import Neuro, NeuroSettings
 
 __all__ = ["Neuro", "NeuroSettings"]

@@ -14,10 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.hover_baseline import check_helicopter_shape
-from agents.neuro.contest import CHAMPION, TEACHER, Contest, charge, enter, judge, new_contest
-from agents.neuro.guard import Governor, danger_ahead, govern, new_governor
-from agents.neuro.logbook import (
+from polyglue.agents.hover_baseline import check_helicopter_shape
+from polyglue.agents.neuro.disturbances import (
     CHANNELS,
     Logbook,
     begin_episode,
@@ -26,9 +24,19 @@ from agents.neuro.logbook import (
     observe,
     parts_of,
 )
-from agents.neuro.network import WEIGHTS, respond
-from agents.neuro.rehearsal import Rehearsal, evolve, new_rehearsal
-from agents.neuro.schooling import Schooling
+from polyglue.agents.neuro.model_rollouts import Rehearsal, evolve, new_rehearsal
+from polyglue.agents.neuro.network import WEIGHTS, respond
+from polyglue.agents.neuro.pretrained import Schooling
+from polyglue.agents.neuro.safety import Governor, danger_ahead, govern, new_governor
+from polyglue.agents.neuro.selection import (
+    CHAMPION,
+    TEACHER,
+    Contest,
+    charge,
+    enter,
+    judge,
+    new_contest,
+)
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, kernel
 from rlglue_bridge.errors import UnsuitableTask
 from rlglue_bridge.settings import Settings, setting

@@ -7,7 +7,7 @@ The weights are laid out as a, b, then (d_h, c_h) for each hidden unit.
 
 import numpy as np
 
-from agents.neuro.logbook import FIRST_SENSE, PARTS, SENSES, Parts
+from polyglue.agents.neuro.disturbances import FIRST_SENSE, PARTS, SENSES, Parts
 from rlglue_bridge.compiled import Floats, kernel
 
 HIDDEN = 2

@@ -1,5 +1,5 @@
 """Smith's Q-learning on Kohonen maps. `learner` states the method."""
 
-from agents.som.variants import DoubleSom, NeighbourhoodSom, Som
+from polyglue.agents.som.variants import DoubleSom, NeighbourhoodSom, Som
 
 __all__ = ["DoubleSom", "NeighbourhoodSom", "Som"]

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from agents.som.schedule import Schedule, value_at
+from polyglue.agents.som.schedule import Schedule, value_at
 from rlglue_bridge.compiled import Floats, Floats2, Floats3, State, kernel
 
 _FARTHEST = 10.0  # in σ. Beyond it N is under 2e-22 and counts as 0, which avoids slow subnormals.

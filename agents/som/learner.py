@@ -25,12 +25,12 @@ Departures, both ours:
 
 import math
 
-from agents.choice import epsilon_greedy
-from agents.som.kohonen import KohonenMap, centre_on, pull, winner
-from agents.som.pending import Pending, add_reward, oldest_is_complete, pop, push, slot_of
-from agents.som.schedule import Schedule, value_at
-from agents.som.usual import Usual, note_reward
-from agents.spaces import InputScaler, scale_inputs, write_action
+from polyglue.agents.policies import epsilon_greedy
+from polyglue.agents.som.kohonen import KohonenMap, centre_on, pull, winner
+from polyglue.agents.som.pending import Pending, add_reward, oldest_is_complete, pop, push, slot_of
+from polyglue.agents.som.schedule import Schedule, value_at
+from polyglue.agents.som.usual import Usual, note_reward
+from polyglue.agents.spaces import InputScaler, scale_inputs, write_action
 from rlglue_bridge.compiled import AgentState, Floats, Floats2, kernel
 
 NO_FLAG = NO_CONTEXT = -1

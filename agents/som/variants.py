@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from agents.som.kohonen import kohonen_map
-from agents.som.learner import NO_FLAG, SomState, end, start, step
-from agents.som.pending import no_pending
-from agents.som.schedule import schedule
-from agents.som.settings import DoubleSettings, NeighbourhoodSettings, SomSettings
-from agents.som.usual import Usual
-from agents.spaces import discrete_actions, input_scaler, require_inputs
+from polyglue.agents.som.kohonen import kohonen_map
+from polyglue.agents.som.learner import NO_FLAG, SomState, end, start, step
+from polyglue.agents.som.pending import no_pending
+from polyglue.agents.som.schedule import schedule
+from polyglue.agents.som.settings import DoubleSettings, NeighbourhoodSettings, SomSettings
+from polyglue.agents.som.usual import Usual
+from polyglue.agents.spaces import discrete_actions, input_scaler, require_inputs
 from rlglue_bridge.compiled import AgentKernels, CompiledAgent, Floats2, Floats3
 from rlglue_bridge.errors import UnsuitableTask
 from rlglue_bridge.extra import ignored_flag

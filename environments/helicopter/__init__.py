@@ -1,5 +1,5 @@
 """Generalized helicopter hovering, from the 2009 RL Competition."""
 
-from environments.helicopter.environment import Helicopter, HelicopterSettings
+from polyglue.environments.helicopter.environment import Helicopter, HelicopterSettings
 
 __all__ = ["Helicopter", "HelicopterSettings"]

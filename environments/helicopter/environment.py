@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from environments.helicopter.dynamics import HelicopterState, start, step
-from environments.helicopter.wind import named_winds, wind_table
+from polyglue.environments.helicopter.dynamics import HelicopterState, start, step
+from polyglue.environments.helicopter.wind import named_winds, wind_table
 from rlglue_bridge.compiled import CompiledEnvironment, EnvironmentKernels
 from rlglue_bridge.errors import unknown
 from rlglue_bridge.settings import Settings, setting

@@ -9,7 +9,7 @@ from importlib import resources
 
 import numpy as np
 
-from environments.helicopter.dynamics import EPISODE_STEPS, SUBSTEP, SUBSTEPS
+from polyglue.environments.helicopter.dynamics import EPISODE_STEPS, SUBSTEP, SUBSTEPS
 from rlglue_bridge.compiled.state import Floats3
 
 _STRONGEST = 5.0  # m/s

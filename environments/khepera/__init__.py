@@ -1,5 +1,5 @@
 """A Khepera I robot that avoids obstacles in a flat arena."""
 
-from environments.khepera.environment import Khepera, KheperaSettings
+from polyglue.environments.khepera.environment import Khepera, KheperaSettings
 
 __all__ = ["Khepera", "KheperaSettings"]

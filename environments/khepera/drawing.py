@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Rectangle
 from numpy.typing import ArrayLike
 
-from environments.khepera.arena import ROBOT_RADIUS, Arena
+from polyglue.environments.khepera.arena import ROBOT_RADIUS, Arena
 
 _SOLID, _PATH, _ROBOT = "#9a9a9a", "#0072b2", "#d55e00"
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from environments.khepera.arena import ARENAS, ROBOT_RADIUS, Arena, Block
-from environments.khepera.physics import SENSORS, KheperaState, start, step
+from polyglue.environments.khepera.arena import ARENAS, ROBOT_RADIUS, Arena, Block
+from polyglue.environments.khepera.physics import SENSORS, KheperaState, start, step
 from rlglue_bridge.compiled import CompiledEnvironment, EnvironmentKernels
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.extra import declare_ignored_flag

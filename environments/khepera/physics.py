@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from environments.khepera.arena import ROBOT_RADIUS
+from polyglue.environments.khepera.arena import ROBOT_RADIUS
 from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 
 WHEEL_BASE = 52.0

@@ -1,5 +1,5 @@
 """The Polyathlon of the 2009 RL Competition: six families of dynamics behind one interface."""
 
-from environments.polyathlon.environment import Polyathlon, PolyathlonSettings
+from polyglue.environments.polyathlon.environment import Polyathlon, PolyathlonSettings
 
 __all__ = ["Polyathlon", "PolyathlonSettings"]

@@ -6,7 +6,7 @@ It is not the textbook's. Each line marked "sic" is what the competition ran.
 import math
 from math import pi
 
-from environments.polyathlon.state import FEATURES, PolyathlonState, clip
+from polyglue.environments.polyathlon.state import FEATURES, PolyathlonState, clip
 from rlglue_bridge.compiled import kernel
 
 SUB_STEPS, DT = 4, 0.05  # seconds

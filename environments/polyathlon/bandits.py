@@ -2,7 +2,7 @@
 
 import math
 
-from environments.polyathlon.state import FEATURES, INPUTS, Z0, PolyathlonState, W, Z, clip
+from polyglue.environments.polyathlon.state import FEATURES, INPUTS, Z0, PolyathlonState, W, Z, clip
 from rlglue_bridge.compiled import kernel
 
 

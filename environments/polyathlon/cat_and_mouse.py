@@ -2,7 +2,7 @@
 
 import math
 
-from environments.polyathlon.grid_world import (
+from polyglue.environments.polyathlon.grid_world import (
     SIDE,
     STRIDE,
     displacement,
@@ -13,7 +13,7 @@ from environments.polyathlon.grid_world import (
     steer,
     walk,
 )
-from environments.polyathlon.state import FEATURES, MX, MY, UD, UE, PolyathlonState, clip
+from polyglue.environments.polyathlon.state import FEATURES, MX, MY, UD, UE, PolyathlonState, clip
 from rlglue_bridge.compiled import kernel
 
 MOUSE, CAT = 4.0, 8.0  # sizes

@@ -1,12 +1,12 @@
 """A start or step of any MDP: draw, then translate the action, advance the family and observe."""
 
-from environments.polyathlon.acrobot import start_acrobot, step_acrobot
-from environments.polyathlon.bandits import new_context, pull_arm, pull_in_context
-from environments.polyathlon.cat_and_mouse import start_chase, step_chase
-from environments.polyathlon.grid_world import start_walker, step_walker
-from environments.polyathlon.mountain_car import start_car, step_car
-from environments.polyathlon.recipes import observe
-from environments.polyathlon.state import (
+from polyglue.environments.polyathlon.acrobot import start_acrobot, step_acrobot
+from polyglue.environments.polyathlon.bandits import new_context, pull_arm, pull_in_context
+from polyglue.environments.polyathlon.cat_and_mouse import start_chase, step_chase
+from polyglue.environments.polyathlon.grid_world import start_walker, step_walker
+from polyglue.environments.polyathlon.mountain_car import start_car, step_car
+from polyglue.environments.polyathlon.recipes import observe
+from polyglue.environments.polyathlon.state import (
     ACROBOT,
     ACTIONS,
     ANY,

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from environments.polyathlon.dynamics import start, step
-from environments.polyathlon.mdps import MAPS, MDPS, Mdp
-from environments.polyathlon.recipes import flatten
-from environments.polyathlon.state import ACTIONS, DRAWS, FEATURES, INPUTS, PolyathlonState
+from polyglue.environments.polyathlon.dynamics import start, step
+from polyglue.environments.polyathlon.mdps import MAPS, MDPS, Mdp
+from polyglue.environments.polyathlon.recipes import flatten
+from polyglue.environments.polyathlon.state import ACTIONS, DRAWS, FEATURES, INPUTS, PolyathlonState
 from rlglue_bridge.compiled import CompiledEnvironment, EnvironmentKernels
 from rlglue_bridge.errors import PolyglueError, unknown
 from rlglue_bridge.settings import Settings, setting

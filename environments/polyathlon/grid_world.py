@@ -3,7 +3,7 @@
 A body is a square, placed by its lowest corner. Cat and mouse shares this geometry.
 """
 
-from environments.polyathlon.state import FEATURES, NX, NY, PolyathlonState
+from polyglue.environments.polyathlon.state import FEATURES, NX, NY, PolyathlonState
 from rlglue_bridge.compiled import kernel
 
 SIDE = 200.0

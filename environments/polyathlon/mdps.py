@@ -3,9 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from environments.polyathlon import state as names
-from environments.polyathlon.recipes import BELL, COIN, ROOT, WAVE, ZERO, Polynomial, signal
-from environments.polyathlon.state import ANY, FEATURES, INPUTS, STAY
+from polyglue.environments.polyathlon import state as names
+from polyglue.environments.polyathlon.recipes import (
+    BELL,
+    COIN,
+    ROOT,
+    WAVE,
+    ZERO,
+    Polynomial,
+    signal,
+)
+from polyglue.environments.polyathlon.state import ANY, FEATURES, INPUTS, STAY
 
 
 class Family(NamedTuple):

@@ -2,7 +2,7 @@
 
 import math
 
-from environments.polyathlon.state import FEATURES, U0, PolyathlonState, clip
+from polyglue.environments.polyathlon.state import FEATURES, U0, PolyathlonState, clip
 from rlglue_bridge.compiled import kernel
 
 LEFT, RIGHT, SUMMIT = -1.2, 0.6, 0.5

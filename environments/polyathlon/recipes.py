@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from environments.polyathlon.state import Recipe, clip
+from polyglue.environments.polyathlon.state import Recipe, clip
 from rlglue_bridge.compiled import Floats, kernel
 
 PLAIN, ROOT, WAVE, COIN, BELL = range(5)

@@ -6,9 +6,9 @@ import sys
 
 import typer
 
-from experiments.cli import roles, running
-from experiments.exits import exit_on_faults
-from rlglue_bridge.link import notify
+from polyglue.experiments.cli import commands, roles
+from polyglue.experiments.runner.exits import exit_on_faults
+from rlglue_bridge.wire.connection import notify
 
 app = typer.Typer(
     help="The RL Competition 2009: its agents, its environments and RL-Glue.",
@@ -17,9 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(running.run)
-app.command("list")(running.list_names)
-for command in (running.report, running.replay, running.check):
+app.command()(commands.run)
+app.command("list")(commands.list_names)
+for command in (commands.report, commands.replay, commands.check):
     app.command()(command)
 for role in (roles.core, roles.agent, roles.env, roles.experiment):
     app.command()(role)

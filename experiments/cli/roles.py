@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from experiments.cli import options
+from polyglue.experiments.cli import options
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.link import address_from
+from rlglue_bridge.wire.connection import address_from
 
 
 def core(
@@ -39,10 +39,10 @@ def agent(
     wait: options.Patience = 0,
 ) -> None:
     """Be the agent of any core."""
-    from experiments.children import become
-    from experiments.loading import instruct, make_agent, prepare_agent
-    from experiments.naming import single_entrant
-    from experiments.registry import COMMAND_PREFIX
+    from polyglue.experiments.config.loading import instruct, make_agent, prepare_agent
+    from polyglue.experiments.config.targets import single_entrant
+    from polyglue.experiments.registry import COMMAND_PREFIX
+    from polyglue.experiments.runner.processes import become
     from rlglue_bridge.serving import serve_agent
 
     address, entrant = address_from(host, port), single_entrant(name, settings, load, frozen)
@@ -73,11 +73,11 @@ def env(
     wait: options.Patience = 0,
 ) -> None:
     """Be the environment of any core. Each RL_init moves to the next MDP."""
-    from experiments.children import become
-    from experiments.hosting import Rotation, bundled_shell
-    from experiments.naming import find_mdps
-    from experiments.options import parse_pair
-    from experiments.registry import COMMAND_PREFIX
+    from polyglue.experiments.cli.hosting import Rotation, bundled_shell
+    from polyglue.experiments.config.parsing import parse_pair
+    from polyglue.experiments.config.targets import find_mdps
+    from polyglue.experiments.registry import COMMAND_PREFIX
+    from polyglue.experiments.runner.processes import become
     from rlglue_bridge.serving import serve_environment
 
     address, given = address_from(host, port), dict(map(parse_pair, settings or ()))
@@ -115,14 +115,14 @@ def experiment(
     wait: options.Patience = 0,
 ) -> None:
     """Be the experiment of any core, and run the proving protocol."""
-    from experiments.cells import Mdp
-    from experiments.cli.running import report
-    from experiments.experiment_client import Round, conduct, require_unused, shell_rounds
-    from experiments.naming import find_mdps
-    from experiments.options import parse_count
-    from experiments.registry import FAMILIES
+    from polyglue.experiments.cells import Mdp
+    from polyglue.experiments.cli.commands import report
+    from polyglue.experiments.cli.experiment import Round, conduct, require_unused, shell_rounds
+    from polyglue.experiments.config.parsing import parse_count
+    from polyglue.experiments.config.targets import find_mdps
+    from polyglue.experiments.registry import FAMILIES
     from rlglue_bridge.remote import RemoteCore
-    from rlglue_bridge.shell import ShellDriver
+    from rlglue_bridge.rlviz.shell import ShellDriver
 
     if sum(map(bool, (what, inits, shell))) > 1 or (parameters and not shell):
         raise PolyglueError("give just one of MDP names, --inits and --shell (with its --set)")

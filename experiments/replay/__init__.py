@@ -1,5 +1,5 @@
 """Animated pictures of an agent early and late in learning. The physics knows nothing of them."""
 
-from experiments.replay.filming import replay
+from polyglue.experiments.replay.filming import replay
 
 __all__ = ["replay"]

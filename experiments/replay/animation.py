@@ -16,10 +16,20 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
-from experiments.episodes import curve_edges, rewards_per_bin
-from experiments.options import counted
-from experiments.replay.scene import BODY, DANGER, FILLS, FLOOR, GOAL, INK, INKS, MUTED, Scene
-from experiments.report.wording import shortened
+from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.episodes import curve_edges, rewards_per_bin
+from polyglue.experiments.replay.scene import (
+    BODY,
+    DANGER,
+    FILLS,
+    FLOOR,
+    GOAL,
+    INK,
+    INKS,
+    MUTED,
+    Scene,
+)
+from polyglue.experiments.report.wording import shortened
 from rlglue_bridge.compiled import Floats, Floats2
 
 WIDTH, HEIGHT, PANEL, MARGIN = 720, 520, 330, 20  # pixels

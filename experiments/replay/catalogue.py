@@ -1,12 +1,12 @@
 """Which scene draws which environment."""
 
-from environments.helicopter import Helicopter
-from environments.khepera import Khepera
-from environments.polyathlon import Polyathlon
-from experiments.replay.helicopter_scene import HelicopterScene
-from experiments.replay.khepera_scene import KheperaScene
-from experiments.replay.polyathlon_scenes import polyathlon_scene
-from experiments.replay.scene import Scene
+from polyglue.environments.helicopter import Helicopter
+from polyglue.environments.khepera import Khepera
+from polyglue.environments.polyathlon import Polyathlon
+from polyglue.experiments.replay.helicopter_scene import HelicopterScene
+from polyglue.experiments.replay.khepera_scene import KheperaScene
+from polyglue.experiments.replay.polyathlon_scenes import polyathlon_scene
+from polyglue.experiments.replay.scene import Scene
 from rlglue_bridge import Environment, PolyglueError
 
 

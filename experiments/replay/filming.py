@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from experiments.protocol import prove
-from experiments.replay.animation import Film, animate
-from experiments.replay.catalogue import scene_for
-from experiments.replay.scene import Scene
+from polyglue.experiments.protocol import prove
+from polyglue.experiments.replay.animation import Film, animate
+from polyglue.experiments.replay.catalogue import scene_for
+from polyglue.experiments.replay.scene import Scene
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
 from rlglue_bridge.files import atomic_write
 from rlglue_bridge.glue import Glue

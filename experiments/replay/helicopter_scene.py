@@ -7,9 +7,9 @@ from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial.transform import Rotation
 
-from environments.helicopter.dynamics import HelicopterState
-from experiments.replay import scene
-from experiments.replay.scene import Scene, Stage
+from polyglue.environments.helicopter.dynamics import HelicopterState
+from polyglue.experiments.replay import scene
+from polyglue.experiments.replay.scene import Scene, Stage
 from rlglue_bridge.compiled import Floats, Floats2
 
 # From north, east and down to right and up on the screen.

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from environments.khepera.arena import ROBOT_RADIUS
-from environments.khepera.drawing import draw_arena
-from environments.khepera.physics import KheperaState
-from experiments.replay.scene import BODY, DANGER, TRAIL, WALL, Scene, Stage
+from polyglue.environments.khepera.arena import ROBOT_RADIUS
+from polyglue.environments.khepera.drawing import draw_arena
+from polyglue.environments.khepera.physics import KheperaState
+from polyglue.experiments.replay.scene import BODY, DANGER, TRAIL, WALL, Scene, Stage
 from rlglue_bridge.compiled import Floats, Floats2
 
 

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon, Rectangle
 
-from environments.polyathlon import Polyathlon, mdps
-from environments.polyathlon.acrobot import GOAL_HEIGHT
-from environments.polyathlon.cat_and_mouse import CAT, MOUSE
-from environments.polyathlon.grid_world import SIDE, SOLID, WALKER, overlaps
-from environments.polyathlon.mountain_car import LEFT, RIGHT, SUMMIT
-from environments.polyathlon.state import PolyathlonState
-from experiments.replay import scene
-from experiments.replay.scene import Scene, Stage
+from polyglue.environments.polyathlon import Polyathlon, mdps
+from polyglue.environments.polyathlon.acrobot import GOAL_HEIGHT
+from polyglue.environments.polyathlon.cat_and_mouse import CAT, MOUSE
+from polyglue.environments.polyathlon.grid_world import SIDE, SOLID, WALKER, overlaps
+from polyglue.environments.polyathlon.mountain_car import LEFT, RIGHT, SUMMIT
+from polyglue.environments.polyathlon.state import PolyathlonState
+from polyglue.experiments.replay import scene
+from polyglue.experiments.replay.scene import Scene, Stage
 from rlglue_bridge.compiled import Floats, Floats2
 
 

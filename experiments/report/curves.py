@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from experiments.report.svg import SvgAxes
-from experiments.results import Results
-from experiments.scores import yardstick
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.report.svg import SvgAxes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from experiments.options import counted
-from experiments.report.curves import GREY, colours_of, draw_curves
-from experiments.report.wording import printable, shortened
-from experiments.results import Results
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.report.curves import GREY, colours_of, draw_curves
+from polyglue.experiments.report.wording import printable, shortened
 from rlglue_bridge.errors import PolyglueError
 
 MOST_PANELS = 64

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from experiments.ranking import Record, seconds_per_step
-from experiments.report import wording
-from experiments.report.curves import GREY
-from experiments.report.svg import escape
-from experiments.report.wording import NONE, shortened
-from experiments.statistics import Estimate
+from polyglue.experiments.analysis.ranking import Record, seconds_per_step
+from polyglue.experiments.report import wording
+from polyglue.experiments.report.curves import GREY
+from polyglue.experiments.report.svg import escape
+from polyglue.experiments.report.wording import NONE, shortened
+from polyglue.experiments.statistics import Estimate
 
 MOST_COMPARED = 10  # entrants side by side
 OPEN_ROWS = 25  # a longer table scrolls

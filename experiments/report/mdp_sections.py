@@ -5,11 +5,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from experiments.options import counted
-from experiments.ranking import Record
-from experiments.report import wording
-from experiments.report.curves import GREY, draw_curves
-from experiments.report.markup import (
+from polyglue.experiments.analysis.ranking import Record
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.report import wording
+from polyglue.experiments.report.curves import GREY, draw_curves
+from polyglue.experiments.report.markup import (
     MOST_COMPARED,
     Colours,
     cell_count,
@@ -19,10 +21,8 @@ from experiments.report.markup import (
     table,
     time_per_step,
 )
-from experiments.report.svg import SvgAxes, escape
-from experiments.report.wording import NONE, number
-from experiments.results import Results
-from experiments.scores import yardstick
+from polyglue.experiments.report.svg import SvgAxes, escape
+from polyglue.experiments.report.wording import NONE, number
 
 # These keep the page of 10,000 cells under 10 MB whatever its shape. No table loses a row.
 MOST_PLOTS = 100

@@ -9,10 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.options import counted, seeds_text
-from experiments.report import mdp_sections, wording
-from experiments.report.curves import colours_of
-from experiments.report.markup import (
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.config.parsing import counted, seeds_text
+from polyglue.experiments.report import mdp_sections, wording
+from polyglue.experiments.report.curves import colours_of
+from polyglue.experiments.report.markup import (
     MOST_COMPARED,
     Colours,
     cell_count,
@@ -23,11 +25,9 @@ from experiments.report.markup import (
     table,
     time_per_step,
 )
-from experiments.report.svg import escape, interval_bars
-from experiments.report.wording import NONE, number, shortened
-from experiments.results import Results
-from experiments.scores import yardstick
-from experiments.statistics import RESAMPLES, Estimate
+from polyglue.experiments.report.svg import escape, interval_bars
+from polyglue.experiments.report.wording import NONE, number, shortened
+from polyglue.experiments.statistics import RESAMPLES, Estimate
 from rlglue_bridge.files import atomic_write
 
 # These keep the page of 10,000 cells under 10 MB whatever its shape.

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiments.report.wording import printable, shortened
-from experiments.statistics import Estimate, Floats
+from polyglue.experiments.report.wording import printable, shortened
+from polyglue.experiments.statistics import Estimate, Floats
 
 WIDTH, HEIGHT = 480, 230
 LEFT, RIGHT, TOP, BOTTOM = 62, 18, 10, 36

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from experiments.options import counted
-from experiments.ranking import Record
-from experiments.report import wording
-from experiments.report.wording import NONE, number
-from experiments.results import Results
+from polyglue.experiments.analysis.ranking import Record
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.report import wording
+from polyglue.experiments.report.wording import NONE, number
 
 MOST_ROWS = 70  # room for all the helicopter's MDPs, or five entrants on the Polyathlon
 MOST_ENTRANTS = 20

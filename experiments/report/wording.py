@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from experiments.options import counted, seeds_text
-from experiments.results import Results
-from experiments.scores import yardstick
-from experiments.statistics import Estimate
+from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.config.parsing import counted, seeds_text
+from polyglue.experiments.statistics import Estimate
 
 NONE = "-"
 FEW_SEEDS = 5  # below this, percentile intervals are much too narrow

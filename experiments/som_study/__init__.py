@@ -1,1 +1,1 @@
-"""The study of Smith's method on the Khepera: `python -m experiments.som_study`."""
+"""The study of Smith's method on the Khepera: `python -m polyglue.experiments.som_study`."""

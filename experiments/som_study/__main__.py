@@ -5,15 +5,15 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.exits import exit_on_faults
-from experiments.options import parse_count, parse_seeds
-from experiments.registry import FAMILIES
-from experiments.som_study.figures import draw_all
-from experiments.som_study.runs import Period, Study, run_study
-from experiments.som_study.tables import all_tables
-from experiments.store import new_folder
+from polyglue.experiments.analysis.store import new_folder
+from polyglue.experiments.config.parsing import parse_count, parse_seeds
+from polyglue.experiments.registry import FAMILIES
+from polyglue.experiments.runner.exits import exit_on_faults
+from polyglue.experiments.som_study.figures import draw_all
+from polyglue.experiments.som_study.runs import Period, Study, run_study
+from polyglue.experiments.som_study.tables import all_tables
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.link import notify
+from rlglue_bridge.wire.connection import notify
 
 # Each step of one run is held in memory, and two paths of every run.
 _FEWEST_STEPS, _MOST_STEPS, _MOST_SEEDS = 500, 10_000_000, 500
@@ -21,7 +21,9 @@ _PERIODS = ("whole", "first", "last")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m experiments.som_study", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m polyglue.experiments.som_study", description=__doc__
+    )
     parser.add_argument("--steps", default=FAMILIES["khepera"].steps, help="default: %(default)s")
     parser.add_argument("--seeds", default="0-19", help="such as 0, 1,7 or the default, 0-19")
     parser.add_argument("--out", type=Path, help="a new or empty folder; default: one in results/")

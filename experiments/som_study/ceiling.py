@@ -1,8 +1,8 @@
 """How far a map's greedy actions can get above the rule in roomy arenas, by direct search.
 
-`python -m experiments.som_study.ceiling` trains `som-neighbourhood`, freezes it, and changes one
-unit's best action at a time, keeping what raises the mean reward. The search is local, so it
-estimates the ceiling and does not prove it.
+ `python -m polyglue.experiments.som_study.ceiling` trains `som-neighbourhood`, freezes it, and
+changes one unit's best action at a time, keeping what raises the mean reward. The search is local,
+so it estimates the ceiling and does not prove it.
 """
 
 import copy
@@ -11,13 +11,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agents.khepera_rule import KheperaRule
-from agents.som import NeighbourhoodSom
-from agents.som.learner import SomState
-from environments.khepera import Khepera, KheperaSettings
-from experiments.protocol import prove
-from experiments.registry import FAMILIES
-from experiments.som_study.tables import markdown_table
+from polyglue.agents.khepera_rule import KheperaRule
+from polyglue.agents.som import NeighbourhoodSom
+from polyglue.agents.som.learner import SomState
+from polyglue.environments.khepera import Khepera, KheperaSettings
+from polyglue.experiments.protocol import prove
+from polyglue.experiments.registry import FAMILIES
+from polyglue.experiments.som_study.tables import markdown_table
 from rlglue_bridge import Agent
 from rlglue_bridge.taskspec import TaskSpec
 

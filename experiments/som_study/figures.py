@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from agents.som.learner import SomState
-from environments.khepera.arena import ARENAS
-from environments.khepera.drawing import draw_arena
-from experiments.som_study import runs
-from experiments.som_study.maps import greedy_actions
-from experiments.som_study.runs import HOME, SOM, Run, Study
-from experiments.statistics import mean
+from polyglue.agents.som.learner import SomState
+from polyglue.environments.khepera.arena import ARENAS
+from polyglue.environments.khepera.drawing import draw_arena
+from polyglue.experiments.som_study import runs
+from polyglue.experiments.som_study.maps import greedy_actions
+from polyglue.experiments.som_study.runs import HOME, SOM, Run, Study
+from polyglue.experiments.statistics import mean
 
 _COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#d55e00", "#e69f00", "#777777")
 # Name, colour and marker of each fixed action.

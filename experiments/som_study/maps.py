@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.som.learner import SomState
-from environments.khepera.physics import CLEAR, PENALTY
+from polyglue.agents.som.learner import SomState
+from polyglue.environments.khepera.physics import CLEAR, PENALTY
 from rlglue_bridge.compiled import Floats2
 
 LEFT, FORWARD, RIGHT = range(3)

@@ -6,12 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.som.learner import SomState
-from environments.khepera import Khepera, KheperaSettings
-from environments.khepera.arena import ROBOT_RADIUS
-from experiments.loading import construct
-from experiments.protocol import prove
-from experiments.som_study.tracing import COLLISIONS, DISTANCE, HEADING, REWARD, TracedKhepera, X, Y
+from polyglue.agents.som.learner import SomState
+from polyglue.environments.khepera import Khepera, KheperaSettings
+from polyglue.environments.khepera.arena import ROBOT_RADIUS
+from polyglue.experiments.config.loading import construct
+from polyglue.experiments.protocol import prove
+from polyglue.experiments.som_study.tracing import (
+    COLLISIONS,
+    DISTANCE,
+    HEADING,
+    REWARD,
+    TracedKhepera,
+    X,
+    Y,
+)
 from rlglue_bridge.compiled import Floats, Floats2
 
 HOME = "blocks"

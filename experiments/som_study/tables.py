@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiments.som_study import runs
-from experiments.som_study.maps import MapMeasures, greedy_actions, measure_map
-from experiments.som_study.runs import HOME, SOM, Entrant, Study
-from experiments.statistics import Estimate, mean
+from polyglue.experiments.som_study import runs
+from polyglue.experiments.som_study.maps import MapMeasures, greedy_actions, measure_map
+from polyglue.experiments.som_study.runs import HOME, SOM, Entrant, Study
+from polyglue.experiments.statistics import Estimate, mean
 from rlglue_bridge.compiled import Floats
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from environments.khepera.environment import Khepera
-from environments.khepera.physics import KheperaState, start, step
+from polyglue.environments.khepera.environment import Khepera
+from polyglue.environments.khepera.physics import KheperaState, start, step
 from rlglue_bridge.compiled import (
     CompiledEnvironment,
     EnvironmentKernels,

@@ -3,8 +3,8 @@
 import functools
 from typing import Any
 
+from rlglue_bridge.adapters import as_lists, wants_lists
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.foreign import as_lists, wants_lists
 from rlglue_bridge.remote import RemoteCore
 from rlglue_bridge.values import Value
 

@@ -14,10 +14,10 @@ from typing import Any, TypeVar, cast, overload
 import numba
 from numba.core import caching, event
 
-from rlglue_bridge.link import COMPILING, notify
+from rlglue_bridge.wire.connection import COMPILING, notify
 
 F = TypeVar("F", bound=Callable[..., Any])
-_OWN_IMPORT = re.compile(rb"^from ((?:agents|environments|rlglue_bridge)[\w.]*) import", re.M)
+_OWN_IMPORT = re.compile(rb"^from ((?:polyglue|agents|rlglue_bridge)[\w.]*) import", re.M)
 
 
 @overload

@@ -1,8 +1,8 @@
 from typing import Any
 
-from rlglue_bridge.codes import Code
-from rlglue_bridge.foreign import adopt_agent
+from rlglue_bridge.adapters import adopt_agent
 from rlglue_bridge.serving import agent_handlers
+from rlglue_bridge.wire.codes import Code
 
 from ..network.Network import Network
 

@@ -1,7 +1,7 @@
-from rlglue_bridge.codes import Code
-from rlglue_bridge.link import Address, address_from
 from rlglue_bridge.serving import Handler, serve_on
-from rlglue_bridge.waiting import connect
+from rlglue_bridge.wire.codes import Code
+from rlglue_bridge.wire.connection import Address, address_from
+from rlglue_bridge.wire.waiting import connect
 
 from .._scripts import exit_on_fault
 

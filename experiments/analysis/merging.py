@@ -1,0 +1,106 @@
+"""Reads results folders and joins them into one experiment."""
+
+import dataclasses
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from polyglue.experiments.analysis import store
+from polyglue.experiments.cells import CellResult, Mdp
+from polyglue.experiments.config.parsing import parse_seeds
+from rlglue_bridge.errors import PolyglueError
+
+Key = tuple[str, str, int]  # entrant, MDP, seed
+
+
+@dataclass
+class Merged:
+    """`stored` maps a cell's key to its folder and to the cell, labelled as it is there."""
+
+    agents: dict[str, dict[str, Any]] = field(default_factory=dict)
+    mdps: dict[str, Mdp] = field(default_factory=dict)
+    stored: dict[Key, tuple[Path, CellResult]] = field(default_factory=dict)
+    planned: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
+    commands: dict[Path, list[str]] = field(default_factory=dict)
+    versions: list[str] = field(default_factory=list)
+    relabelled: list[str] = field(default_factory=list)  # a sentence for each entrant kept apart
+
+    def add(self, folder: Path) -> None:
+        manifest = store.read_manifest(folder)
+        try:
+            self._add(folder, manifest)
+        except (AttributeError, KeyError, TypeError):
+            raise PolyglueError(f"{folder} is damaged, or is not polyglue's") from None
+
+    def _add(self, folder: Path, manifest: dict[str, Any]) -> None:
+        names = [part.name for part in dataclasses.fields(Mdp)]
+        for name, given in manifest["mdps"].items():
+            mdp = Mdp(**{key: given[key] for key in names if key in given} | {"name": name})
+            if difference := _difference(vars(self.mdps.setdefault(name, mdp)), vars(mdp)):
+                earlier = ", ".join(map(str, self.commands))
+                raise PolyglueError(
+                    f"cannot merge {earlier} with {folder}: MDP {name!r} has {difference}"
+                )
+        cells = defaultdict(list)
+        for cell in store.read_cells(folder):
+            _check_numbers(folder, cell)
+            cells[cell.agent].append(cell)
+        labels = {}
+        for agent, definition in manifest["agents"].items():
+            label = labels[agent] = self._label(agent, definition, cells[agent], folder)
+            self.agents[label] = definition
+            for cell in cells[agent]:
+                self.stored.setdefault((label, cell.mdp, cell.seed), (folder, cell))
+        for run in manifest["runs"]:
+            seeds = parse_seeds(run["seeds"])
+            for agent in run["agents"]:
+                for name in run["mdps"]:
+                    self.planned[labels[agent], self.mdps[name].name].update(seeds)
+        self.commands[folder] = list(dict.fromkeys(str(run["command"]) for run in manifest["runs"]))
+        if (version := str(manifest.get("polyglue_version", "unknown"))) not in self.versions:
+            self.versions.append(version)
+
+    def _label(
+        self, agent: str, definition: dict[str, Any], cells: list[CellResult], folder: Path
+    ) -> str:
+        """The entrant's own label, unless an earlier folder means something else by it."""
+        if agent not in self.agents:
+            return agent
+        difference = _difference(self.agents[agent], definition)
+        for cell in cells:
+            _, earlier = self.stored.get((agent, cell.mdp, cell.seed), (folder, cell))
+            if not difference and _outcome(earlier) != _outcome(cell):
+                difference = f"two different results on {cell.mdp} with seed {cell.seed}"
+        if not difference:
+            return agent
+        label = f"{agent} ({folder.resolve().name})"
+        while label in self.agents:
+            label += "'"
+        self.relabelled.append(f"{agent} has {difference}, so the one in {folder} is {label}.")
+        return label
+
+
+def _check_numbers(folder: Path, cell: CellResult) -> None:
+    try:
+        sum([cell.steps, cell.episodes, cell.seconds, cell.total_reward or 0, *cell.curve])
+        sum(cell.report.values())
+    except (AttributeError, TypeError):
+        path = folder / "cells" / f"{cell.stem}.json"
+        raise PolyglueError(f"{path} is damaged; delete it to run that cell again") from None
+
+
+def _outcome(cell: CellResult) -> str:
+    return f"{cell.status} {cell.total_reward} {cell.episodes}"
+
+
+def _difference(first: dict[str, Any], second: dict[str, Any]) -> str:
+    for key in first | second:
+        ours, theirs = first.get(key), second.get(key)
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            if inner := _difference(ours, theirs):
+                return inner
+        elif ours != theirs:
+            ours, theirs = ("unset" if value is None else repr(value) for value in (ours, theirs))
+            return f"{key} {ours} in one folder and {theirs} in the other"
+    return ""

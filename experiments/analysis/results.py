@@ -1,0 +1,239 @@
+"""Stored results as cells, arrays, a data frame, a leaderboard or a figure."""
+
+import dataclasses
+import os
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from polyglue.experiments import statistics
+from polyglue.experiments.analysis import store
+from polyglue.experiments.analysis.merging import Key, Merged
+from polyglue.experiments.analysis.ranking import Record, Standing, make_records, rank_entrants
+from polyglue.experiments.cells import CellResult
+from polyglue.experiments.episodes import CURVE_BINS, curve_edges, rewards_per_bin
+from polyglue.experiments.statistics import Estimate, Floats
+from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+def load(*folders: str | os.PathLike[str]) -> "Results":
+    """Read one results folder, or merge several.
+
+    An MDP must mean the same in each, budget included. An entrant that does not is kept apart,
+    with its folder's name added to its label. A cell that two folders share counts once.
+    """
+    if not folders:
+        raise PolyglueError("name at least one results folder")
+    merged = Merged()
+    for folder in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
+        merged.add(folder)
+    return Results(merged)
+
+
+class Results:
+    """The cells of an experiment. Arrays are indexed as `agents` x `mdps` x `seeds`."""
+
+    def __init__(self, merged: Merged) -> None:
+        self._stored = merged.stored
+        self._planned = merged.planned
+        self.agent_definitions = merged.agents
+        self.mdp_definitions = merged.mdps
+        self.commands = merged.commands  # by folder
+        self.versions = merged.versions
+        self.relabelled = merged.relabelled
+        self.folders = list(merged.commands)
+        self.agents = list(merged.agents)
+        self.mdps = list(merged.mdps)
+        self.seeds = sorted({key[2] for key in merged.stored}.union(*merged.planned.values()))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Results: {len(self.agents)} x {len(self.mdps)} x {len(self.seeds)} (agents x MDPs "
+            f"x seeds), {len(self.cells)} stored, {len(self.failed)} failed, "
+            f"{len(self.missing)} missing>"
+        )
+
+    @cached_property
+    def records(self) -> dict[str, dict[str, Record]]:
+        """By entrant, then MDP. An MDP is absent where the entrant has no stored cell on it."""
+        grouped: dict[str, dict[str, list[CellResult]]] = defaultdict(lambda: defaultdict(list))
+        for (agent, mdp, _), (_, cell) in sorted(self._stored.items(), key=lambda item: item[0][2]):
+            labelled = cell if cell.agent == agent else dataclasses.replace(cell, agent=agent)
+            grouped[mdp][agent].append(labelled)
+        records: dict[str, dict[str, Record]] = {agent: {} for agent in self.agents}
+        for mdp, definition in self.mdp_definitions.items():
+            for agent, record in make_records(definition, grouped[mdp]).items():
+                records[agent][mdp] = record
+        return records
+
+    @cached_property
+    def cells(self) -> list[CellResult]:
+        """Every stored cell, failed ones too."""
+        return [cell for record in self._all_records() for cell in record.cells]
+
+    @cached_property
+    def failed(self) -> list[CellResult]:
+        return [
+            cell
+            for record in self._all_records()
+            for cell, total in zip(record.cells, record.totals, strict=True)
+            if total == -np.inf
+        ]
+
+    @cached_property
+    def missing(self) -> list[Key]:
+        """(entrant, MDP, seed) of each cell that a run planned and has not stored."""
+        return [
+            (agent, mdp, seed)
+            for (agent, mdp), seeds in self._planned.items()
+            for seed in sorted(seeds)
+            if (agent, mdp, seed) not in self._stored
+        ]
+
+    @cached_property
+    def common_mdps(self) -> list[str]:
+        """The MDPs that the leaderboard covers: every entrant that has begun has a cell on each."""
+        begun = [by_mdp for by_mdp in self.records.values() if by_mdp]
+        return [mdp for mdp in self.mdps if begun and all(mdp in by_mdp for by_mdp in begun)]
+
+    @cached_property
+    def leaderboard(self) -> list[Standing]:
+        return rank_entrants(self.records, self.common_mdps)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Total rewards. NaN for a cell that failed or was not run."""
+        return self._array(lambda record: np.where(record.totals > -np.inf, record.totals, np.nan))
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Normalised scores, failed cells' included. NaN if not run, or the MDP has no scale."""
+        return self._array(lambda record: record.scores)
+
+    @cached_property
+    def curves(self) -> Floats:
+        """In `curve_unit`, with a last axis that `curve_steps` labels. NaN where there is none."""
+
+        def padded(record: Record) -> Floats:
+            cell = record.cells[0]
+            rates = self.reward_rates(cell.agent, cell.mdp)
+            return np.pad(rates, ((0, 0), (0, CURVE_BINS - rates.shape[1])), constant_values=np.nan)
+
+        return self._array(padded, CURVE_BINS)
+
+    def curve_steps(self, mdp: str) -> NDArray[np.int64]:
+        """The step at which each point of an MDP's learning curves ends."""
+        if mdp not in self.mdp_definitions:
+            raise unknown("MDP", mdp, self.mdps)
+        edges = curve_edges(self.mdp_definitions[mdp].steps)
+        return edges[rewards_per_bin(edges) > 0]
+
+    def reward_rates(self, agent: str, mdp: str) -> Floats:
+        """Learning curves, as stored seeds x `curve_steps(mdp)`. A failed cell's row is NaN."""
+        record, definition = self._record(agent, mdp), self.mdp_definitions[mdp]
+        rewards = rewards_per_bin(curve_edges(definition.steps))
+        sums = np.full((len(record.cells), len(rewards)), np.nan)
+        for row, cell, total in zip(sums, record.cells, record.totals, strict=True):
+            curve = cell.returns_curve if definition.is_judged_by_episode else cell.curve
+            if total > -np.inf and len(curve) == len(rewards):
+                row[:] = curve
+        divisors = 1 if definition.is_judged_by_episode else rewards[rewards > 0]
+        return np.asarray(sums[:, rewards > 0] / divisors)
+
+    def curve_unit(self, mdp: str) -> str:
+        by_episode = self.mdp_definitions[mdp].is_judged_by_episode
+        return "return per episode" if by_episode else "reward per step"
+
+    def episodes(self, agent: str, mdp: str, seed: int = 0) -> dict[str, NDArray[Any]]:
+        """`returns`, `lengths` and `counts`: each row sums `counts` consecutive episodes."""
+        self._record(agent, mdp)
+        if (agent, mdp, seed) not in self._stored:
+            raise PolyglueError(f"{agent} has no cell on {mdp} with seed {seed}")
+        folder, cell = self._stored[agent, mdp, seed]
+        try:
+            return store.read_episodes(folder, cell)
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+            raise PolyglueError(
+                f"{folder} has no readable episodes of {agent} on {mdp} with seed {seed} "
+                f"(the cell's status is {cell.status})"
+            ) from None
+
+    def probability_of_improvement(self, first: str, second: str) -> Estimate:
+        """The chance that a run of `first` earns more than one of `second`, on `common_mdps`."""
+        if not self.common_mdps:
+            raise PolyglueError("the entrants have no MDP in common")
+        ours, theirs = (
+            [self._record(agent, mdp).merits for mdp in self.common_mdps]
+            for agent in (first, second)
+        )
+        return statistics.probability_of_improvement(ours, theirs)
+
+    def frame(self) -> "pandas.DataFrame":
+        """A row per stored cell: the columns of `summary.csv`, and `score`."""
+        try:
+            import pandas
+        except ImportError:
+            raise missing_extra("a data frame", "frames") from None
+        columns: dict[str, Any] = {
+            name: [getattr(cell, name) for cell in self.cells] for name in store.COLUMNS
+        }
+        columns["total_reward"] = np.array(columns["total_reward"], dtype=np.float64)
+        columns["score"] = [score for record in self._all_records() for score in record.scores]
+        columns["error"] = [cell.error for cell in self.cells]
+        for name in self.figure_names:
+            column = f"report_{name}" if name in columns else name
+            columns[column] = [cell.report.get(name, np.nan) for cell in self.cells]
+        return pandas.DataFrame(columns)
+
+    def plot(self, mdps: Sequence[str] = (), agents: Sequence[str] = ()) -> "Figure":
+        """The report's learning curves as a Matplotlib figure, with a panel per MDP."""
+        from polyglue.experiments.report.figure import curves_figure
+
+        return curves_figure(self, _chosen("MDP", mdps, self.mdps), self._ranked(agents))
+
+    @cached_property
+    def figure_names(self) -> list[str]:
+        """The names of the environments' own figures, such as `collisions`."""
+        return list(dict.fromkeys(name for cell in self.cells for name in cell.report))
+
+    def _ranked(self, agents: Sequence[str]) -> list[str]:
+        return _chosen("agent", agents, [standing.agent for standing in self.leaderboard])
+
+    def _all_records(self) -> list[Record]:
+        return [record for by_mdp in self.records.values() for record in by_mdp.values()]
+
+    def _record(self, agent: str, mdp: str) -> Record:
+        if agent not in self.records:
+            raise unknown("agent", agent, self.agents)
+        if mdp not in self.mdp_definitions:
+            raise unknown("MDP", mdp, self.mdps)
+        if mdp not in self.records[agent]:
+            raise PolyglueError(f"{agent} has no cell on {mdp}")
+        return self.records[agent][mdp]
+
+    def _array(self, values: Callable[[Record], ArrayLike], *tail: int) -> Floats:
+        array = np.full((len(self.agents), len(self.mdps), len(self.seeds), *tail), np.nan)
+        places = {seed: place for place, seed in enumerate(self.seeds)}
+        for by_mdp, plane in zip(self.records.values(), array, strict=True):
+            for mdp, row in zip(self.mdps, plane, strict=True):
+                if record := by_mdp.get(mdp):
+                    row[[places[cell.seed] for cell in record.cells]] = values(record)
+        return array
+
+
+def _chosen(kind: str, names: Sequence[str], known: list[str]) -> list[str]:
+    chosen = [names] if isinstance(names, str) else list(names)
+    for name in chosen:
+        if name not in known:
+            raise unknown(kind, name, known)
+    return chosen or known

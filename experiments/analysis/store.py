@@ -1,0 +1,142 @@
+"""The results folder: its manifest, a record per cell, and `summary.csv`."""
+
+import contextlib
+import csv
+import fcntl
+import io
+import itertools
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyglue.experiments.cells import CellOutput, CellResult
+from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.files import PARTIAL_FILES, atomic_write
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+COLUMNS = ("agent", "mdp", "seed", "steps", "episodes", "total_reward", "seconds", "status")
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder under `results/` that no other run has."""
+    stem = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-")
+    Path("results").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = Path("results", stem if attempt == 1 else f"{stem}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Hold the folder against other runs. The lock ends with the process, however that ends."""
+    if not (folder / MANIFEST).exists():
+        for name in ("summary.csv", "report.html", "cells"):
+            if (folder / name).exists():
+                raise PolyglueError(f"{folder} has {name} but no {MANIFEST}; use another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PolyglueError(f"another run is writing to {folder}; use another --out") from None
+        for part in ("", "cells", "episodes", "logs"):
+            for partial in (folder / part).glob(PARTIAL_FILES):  # left by a run that was killed
+                partial.unlink()
+        yield
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    _write(folder / MANIFEST, json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1))
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """`agents` and `mdps` map names to definitions. Each of `runs` has a command and its cells."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise PolyglueError(f"{folder} holds no results: it has no {MANIFEST}")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise PolyglueError(
+                f"{path} has format version {manifest['format_version']}, and this polyglue reads "
+                f"version {FORMAT_VERSION}"
+            )
+        return manifest | {key: manifest[key] for key in ("agents", "mdps", "runs")}
+    except (ValueError, KeyError, TypeError):
+        raise PolyglueError(f"{path} is damaged, or is not polyglue's") from None
+
+
+def write_cell(folder: Path, output: CellOutput) -> None:
+    """The record is written last: a cell counts as done once that exists."""
+    stem = output.result.stem
+    if output.log:
+        _write(log_path(folder, output.result), output.log)
+    else:
+        log_path(folder, output.result).unlink(missing_ok=True)  # a failed attempt's
+    if output.episodes:
+        (folder / "episodes").mkdir(exist_ok=True)
+        with atomic_write(folder / "episodes" / f"{stem}.npz") as file:
+            np.savez_compressed(file, **output.episodes)
+    _write(folder / "cells" / f"{stem}.json", json.dumps(vars(output.result)))
+
+
+def log_path(folder: Path, result: CellResult) -> Path:
+    return folder / "logs" / f"{result.stem}.log"
+
+
+def read_cells(folder: Path) -> list[CellResult]:
+    """Every stored cell, failed ones too, in the manifest's order of agents and MDPs."""
+    manifest, cells = read_manifest(folder), []
+    for path in (folder / "cells").glob("[!.]*.json"):
+        try:
+            cells.append(cell := CellResult(**json.loads(path.read_bytes())))
+            if cell.agent not in manifest["agents"] or cell.mdp not in manifest["mdps"]:
+                raise ValueError
+        except (ValueError, TypeError):
+            raise PolyglueError(f"{path} is damaged; delete it to run that cell again") from None
+    return in_order(cells, manifest)
+
+
+def in_order(cells: Iterable[CellResult], manifest: dict[str, Any]) -> list[CellResult]:
+    agents, mdps = ({name: i for i, name in enumerate(manifest[key])} for key in ("agents", "mdps"))
+    return sorted(cells, key=lambda cell: (agents[cell.agent], mdps[cell.mdp], cell.seed))
+
+
+def read_episodes(folder: Path, result: CellResult) -> dict[str, NDArray[Any]]:
+    """`returns`, `lengths` and `counts`, as `Episodes` describes them."""
+    with np.load(folder / "episodes" / f"{result.stem}.npz", allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def write_summary(folder: Path, cells: Iterable[CellResult]) -> None:
+    cells = list(cells)
+    extras = list(dict.fromkeys(key for cell in cells for key in cell.report))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_as_text, (*COLUMNS, *extras, "error")))
+    for cell in cells:
+        row = (*(getattr(cell, key) for key in COLUMNS), *map(cell.report.get, extras), cell.error)
+        writer.writerow(map(_as_text, row))
+    _write(folder / "summary.csv", text.getvalue())
+
+
+def _as_text(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from reading a name as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(text.encode(errors="backslashreplace"))

@@ -1,0 +1,174 @@
+"""`polyglue check`: tries an agent, as a process of its own, on each awkward part of RL-Glue."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from polyglue.experiments.cells import Entrant, Mdp
+from polyglue.experiments.config.loading import construct, make_environment
+from polyglue.experiments.config.targets import find_mdps
+from polyglue.experiments.config.validation import vet_mdp
+from polyglue.experiments.monitor import ActionRules, rules_of
+from polyglue.experiments.registry import AGENTS
+from polyglue.experiments.runner.entrants import vetted
+from polyglue.experiments.runner.processes import agent_child
+from rlglue_bridge import Action, Observation, PolyglueError
+from rlglue_bridge.errors import one_line
+from rlglue_bridge.glue import Glue
+from rlglue_bridge.interfaces import CutOff
+from rlglue_bridge.remote import RemoteAgent
+from rlglue_bridge.wire.connection import Link
+from rlglue_bridge.wire.waiting import CallWatch, watching
+
+_EVENTS = (
+    ["polyathlon/proving2", "polyathlon/proving5"],  # longer episodes, and one-step ones
+    ["helicopter/train0"],
+    ["khepera/discrete"],
+    ["khepera/continuous"],
+)
+_STEPS = 1000
+_SECONDS = 3.0  # a slow agent takes fewer steps
+_MESSAGES = ("", "seed 1", "what is your name?", "TO=4 FROM=0 CMD=99 VALTYPE=3 VALS=NULL")
+_COMPILE_TIME = 300.0  # seconds allowed to a bundled agent, which may be compiling
+
+
+class _CheckedAgent(RemoteAgent):
+    """Checks every action, even the last of a cut-off episode, and times each step."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self.rules: ActionRules | None = None
+        self.times: list[float] = []
+
+    def agent_init(self, task_spec: str) -> None:
+        self.rules = rules_of(task_spec)
+        super().agent_init(task_spec)
+
+    def agent_start(self, observation: Observation) -> Action:
+        return self._checked(lambda: RemoteAgent.agent_start(self, observation))
+
+    def agent_step(self, reward: float, observation: Observation) -> Action:
+        return self._checked(lambda: RemoteAgent.agent_step(self, reward, observation))
+
+    def _checked(self, call: Callable[[], Action]) -> Action:
+        start = time.perf_counter()
+        action = call()
+        self.times.append(time.perf_counter() - start)
+        if self.rules:
+            self.rules.check(action)
+        return action
+
+
+@dataclass
+class _Trial:
+    entrant: Entrant
+    mdps: Sequence[Mdp]
+    timeout: float
+    doing: str = "starts and connects"  # the rule being tried
+
+    def findings(self) -> Iterator[str]:
+        """Yields each rule that the agent keeps. Raises at the first that it breaks."""
+        with agent_child(self.entrant, self.timeout) as link:
+            yield self.doing
+            agent = _CheckedAgent(link)
+            glues = [Glue(agent, make_environment(mdp)) for mdp in self.mdps]
+            with watching(CallWatch([link], self.timeout).check, link):
+                for rule, attempt in self._rules(glues):
+                    self.doing = rule
+                    attempt()
+                    yield self.doing
+        mean, slowest = sum(agent.times) / len(agent.times), max(agent.times)
+        yield (
+            f"takes {_duration(mean)} a step over the socket (slowest {_duration(slowest)}), so "
+            f"{self.mdps[0].steps:,} steps take about {_duration(mean * self.mdps[0].steps)}"
+        )
+
+    def _rules(self, glues: list[Glue]) -> list[tuple[str, Callable[[], object]]]:
+        glue = glues[0]
+
+        def talk() -> None:
+            for message in _MESSAGES:
+                glue.RL_agent_message(message)
+
+        def cut_off() -> None:
+            for limit in (1, 1, 2, 5, 3):
+                glue.RL_episode(limit)
+
+        def interrupt() -> None:
+            glue.RL_start()
+            talk()
+            glue.RL_step()
+
+        def leave(other: Glue) -> None:
+            other.RL_episode(2)
+            other.RL_cleanup()
+
+        def again() -> None:
+            for other in (*glues[1:], glue):
+                other.RL_init()
+                _play(other)
+                leave(other)
+
+        return [
+            ("answers messages before init, even empty and unknown ones", talk),
+            ("accepts the task spec", glue.RL_init),
+            ("acts with the shape and range that the task spec declares", lambda: _play(glue)),
+            ("starts again after a cut-off episode, which has no agent_end", cut_off),
+            ("answers messages in the middle of an episode", interrupt),
+            ("cleans up after a cut-off episode", lambda: leave(glue)),
+            ("answers messages after cleanup", talk),
+            ("plays on after a second init", again),
+        ]
+
+
+def _play(glue: Glue) -> None:
+    deadline = time.monotonic() + _SECONDS
+    glue.RL_start()
+    for _ in range(_STEPS):
+        try:
+            is_over = glue.RL_step()[0].terminal
+        except CutOff:
+            is_over = True
+        if is_over:
+            glue.RL_start()
+        if time.monotonic() > deadline:
+            break
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("hours", 3600), ("minutes", 60), ("s", 1), ("ms", 1e-3)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds * 1e6:.0f} µs"
+
+
+def _default_mdps(entrant: Entrant) -> list[Mdp]:
+    """The Polyathlon, unless a bundled agent says that it is for another event."""
+    events = [find_mdps(names) for names in _EVENTS]
+    if entrant.target in AGENTS:
+        agent = construct(entrant.target, entrant.settings)
+        for mdps in events:
+            with contextlib.suppress(PolyglueError):
+                agent.check_task(vet_mdp(mdps[0]))
+                return mdps
+    return events[0]
+
+
+def check_agent(entrant: Entrant, mdps: Sequence[Mdp], timeout: float) -> bool:
+    """Print the findings. True if the agent keeps the contract."""
+    limit = max(timeout, _COMPILE_TIME) if entrant.target in AGENTS else timeout
+    trial = _Trial(entrant, mdps or _default_mdps(entrant), limit)
+    vetted(entrant, trial.mdps, limit or math.inf)  # a slip of the user's is no fault of the agent
+    print(f"Checking {entrant.target} on {', '.join(mdp.name for mdp in trial.mdps)}", flush=True)
+    try:
+        for finding in trial.findings():
+            print(f"  ok      It {finding}.", flush=True)
+    except PolyglueError as fault:
+        print(f"  FAILED  A correct agent {trial.doing}.\n          Here, {one_line(fault)}.")
+        advice = "" if mdps else " If it is made for another task, name that with --mdp."
+        print(f"The agent does not keep the contract.{advice}")
+        return False
+    print("The agent keeps the contract.")
+    return True

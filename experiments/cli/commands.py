@@ -1,0 +1,160 @@
+"""The commands that do a whole job by themselves."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from polyglue.experiments.cli import options
+from polyglue.experiments.config.parsing import DEFAULT_TIMEOUT, counted
+from polyglue.experiments.episodes import KEPT_EPISODES
+from polyglue.experiments.registry import COMMAND_PREFIX
+from rlglue_bridge import Agent, PolyglueError
+from rlglue_bridge.wire.connection import notify
+
+
+def run(
+    what: Annotated[list[str], Argument(metavar="WHAT...", help="Suites, MDPs or suite files.")],
+    agents: options.Agents,
+    settings: options.Settings = None,
+    steps: options.Steps = None,
+    seeds: Annotated[str, Option("--seeds", "--seed", metavar="0|0-4|1,7", help="Seeds.")] = "0",
+    transport: Annotated[
+        str, Option(metavar="socket|direct", help="The agent in a process of its own, or not.")
+    ] = "socket",
+    jobs: Annotated[
+        str | None, Option("--jobs", "-j", metavar="N", help="Cells at once. Default: all cores.")
+    ] = None,
+    out: options.Out = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    episode_limit: options.EpisodeLimit = "0",
+    keep_episodes: Annotated[
+        str, Option(metavar="N", help="Past this many in a cell, episodes are stored in blocks.")
+    ] = str(KEPT_EPISODES),
+    load: options.Load = None,
+    frozen: options.Frozen = False,
+    save: Annotated[
+        Path | None, Option(metavar="FILE.npz|DIR", help="Save what each cell's agent learned.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run agents on MDPs under the proving protocol.
+
+    The same command with the same --out resumes. Repeating a --set key makes an entrant for
+    each value.
+    """
+    from polyglue.experiments.config.run_config import make_plan
+    from polyglue.experiments.runner.sweep import Tournament
+
+    plan = make_plan(
+        what,
+        agents,
+        settings=settings or (),
+        steps=steps,
+        seeds=seeds,
+        transport=transport,
+        jobs=jobs,
+        out=out,
+        timeout=timeout,
+        episode_limit=episode_limit,
+        keep_episodes=keep_episodes,
+        load=load,
+        frozen=frozen,
+        save=save,
+        scheduler=scheduler,
+    )
+    tournament = Tournament(plan)
+    report([tournament.play()])
+    if failures := tournament.failures:
+        raise PolyglueError(f"{counted(failures, 'cell')} went wrong")
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The page. Default: report.html in DIR.")
+    ] = None,
+) -> None:
+    """Print the leaderboard, and write it with plots as one HTML page."""
+    from polyglue.experiments.analysis.results import load
+    from polyglue.experiments.api import write_report
+    from polyglue.experiments.report import print_tables
+
+    page = out or folders[0] / ("comparison.html" if folders[1:] else "report.html")
+    if page.exists() and page.suffix.lower() not in (".html", ".htm"):
+        raise PolyglueError(f"{page} exists and is not a page; give --out a FILE.html")
+    results = load(*folders)
+    print_tables(results)
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_report(results, page)
+
+
+def list_names(
+    name: Annotated[str | None, Argument(help="An agent, environment, MDP or suite.")] = None,
+) -> None:
+    """List the agents, suites and MDPs; or the settings of one."""
+    from polyglue.experiments.cli.listing import details, overview
+
+    print("\n".join(details(name) if name else overview()))
+
+
+def replay(
+    what: Annotated[str, Argument(metavar="MDP", help="A bundled MDP, or a suite file of one.")],
+    agent: options.AgentOption,
+    settings: options.Settings = None,
+    steps: options.Steps = None,
+    seed: options.Seed = 0,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Default: in a new folder in results/.")
+    ] = None,
+    load: options.Load = None,
+    frozen: options.Frozen = False,
+) -> None:
+    """Draw an agent's episode, early and late in learning, as an animated GIF."""
+    from polyglue.experiments.analysis import store
+    from polyglue.experiments.config.loading import make_agent, make_environment, prepare_agent
+    from polyglue.experiments.config.targets import find_mdps, single_entrant
+    from polyglue.experiments.replay import replay as film
+    from polyglue.experiments.replay.catalogue import scene_for
+    from polyglue.experiments.runner.entrants import vetted
+    from polyglue.experiments.runner.processes import agent_child
+    from rlglue_bridge.remote import RemoteAgent
+
+    mdp, *others = find_mdps([what], steps)
+    if others:
+        raise PolyglueError(f"{what} has {len(others) + 1} MDPs, and a replay shows one")
+    entrant = single_entrant(agent, settings, load, frozen)
+    entrant = vetted(entrant, [mdp], DEFAULT_TIMEOUT)
+    title = f"{entrant.label} on {mdp.name}"
+    environment = make_environment(mdp)
+    scene_for(environment, mdp.name)  # refuses what cannot be drawn, before a folder is made
+    with contextlib.ExitStack() as stack:
+        if entrant.target.startswith(COMMAND_PREFIX):
+            player: Agent = RemoteAgent(stack.enter_context(agent_child(entrant, DEFAULT_TIMEOUT)))
+        else:
+            player = make_agent(entrant)
+        prepare_agent(player, entrant)
+        out = out or store.new_folder(f"replay {title}") / "replay.gif"
+        notify(f"playing {mdp.name} before drawing it")
+        what_to_film = (player, environment, mdp.steps, seed or 0, mdp.name)
+        print(film(*what_to_film, out, title, episode_limit=mdp.episode_limit))
+
+
+def check(
+    agent: options.AgentArgument,
+    what: Annotated[
+        list[str] | None,
+        Option("--mdp", metavar="MDP", help="Where to try it. Default: an event that suits it."),
+    ] = None,
+    settings: options.Settings = None,
+    timeout: options.Timeout = 10,
+) -> None:
+    """Say in plain words whether an agent keeps the RL-Glue contract."""
+    from polyglue.experiments.cli.check import check_agent
+    from polyglue.experiments.config.targets import find_mdps, single_entrant
+
+    if not check_agent(single_entrant(agent, settings), find_mdps(what or ()), timeout):
+        raise Exit(1)

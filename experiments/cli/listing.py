@@ -1,0 +1,65 @@
+"""`polyglue list`: the bundled names, and the settings behind one of them."""
+
+import dataclasses
+import inspect
+import itertools
+import math
+import re
+import textwrap
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from polyglue.experiments.registry import AGENTS, FAMILIES, SUITES, mdp_names
+from rlglue_bridge.errors import unknown
+
+
+def overview() -> Iterator[str]:
+    yield "Agents"
+    yield from (f"  {name:<21} {agent.summary}" for name, agent in AGENTS.items())
+    yield "  Your own: FILE.py:Class, package.module:Class or cmd:COMMAND"
+    yield "\nSuites"
+    yield from (f"  {name:<21} {_span(members)}" for name, members in SUITES.items())
+    yield "  Your own: FILE.toml"
+    yield "\nMDPs"
+    for name, family in FAMILIES.items():
+        for _, members in itertools.groupby(family.mdps, lambda mdp: re.sub(r"\d+", "", mdp)):
+            span = _span([f"{name}/{member}" for member in members])
+            yield f"  {span:<47} {family.steps:>9,} steps"
+    yield "  Your own: gym/ID, FILE.py:Class, package.module:Class or cmd:COMMAND"
+    yield "\n`polyglue list NAME` shows an agent's or an environment's settings."
+
+
+def _span(names: list[str]) -> str:
+    return f"{names[0]} to {names[-1]}" if names[1:] else names[0]
+
+
+def details(name: str) -> Iterator[str]:
+    from polyglue.experiments.config.loading import find_class
+
+    name = name.strip().lower()
+    if name in SUITES:
+        yield from SUITES[name]
+        return
+    if name not in (known := [*AGENTS, *FAMILIES, *SUITES, "gym", *mdp_names()]):
+        raise unknown("name", name, known)
+    cls = find_class(name.partition("/")[0])
+    yield f"{name}: {(inspect.getdoc(cls) or '').partition(chr(10))[0]}\n"
+    fields, hints = dataclasses.fields(cls.settings_type), typing.get_type_hints(cls.settings_type)
+    if not fields:
+        yield "It has no settings."
+    for field in fields:
+        default = name.partition("/")[2] if field.name == "mdp" and "/" in name else field.default
+        shown = "auto" if default is None else str(default).lower()
+        yield f"{field.name} = {shown}{_allowed(field, hints[field.name])}"
+        yield textwrap.indent(textwrap.fill(field.metadata.get("doc", ""), 92), "    ")
+
+
+def _allowed(field: dataclasses.Field[Any], hint: Any) -> str:
+    for kind in (hint, *typing.get_args(hint)):
+        if typing.get_origin(kind) is typing.Literal and len(typing.get_args(kind)) < 12:
+            return f"   ({', '.join(map(str, typing.get_args(kind)))})"
+    low, high = field.metadata.get("low", -math.inf), field.metadata.get("high", math.inf)
+    if math.isfinite(low):
+        return f"   ({low:,} to {high:,})" if math.isfinite(high) else f"   ({low:,} or more)"
+    return ""

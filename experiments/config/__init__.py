@@ -1,0 +1,1 @@
+"""From what users type to one typed, checked description of a run."""

@@ -1,0 +1,68 @@
+"""Suite files: an organiser's MDPs, in TOML."""
+
+import json
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from polyglue.experiments.cells import Mdp
+from polyglue.experiments.config.parsing import parse_count
+from rlglue_bridge.errors import PolyglueError, unknown
+from rlglue_bridge.settings import setting_name
+
+MAX_BYTES = 2**22
+_SHARED_KEYS = ("steps", "episode_limit")
+MDP_KEYS = ("name", "env", *_SHARED_KEYS)  # any other is a setting of the environment
+
+
+def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise PolyglueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        shared = _folded(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        tables = shared.pop("mdp", [])
+        for key in shared.keys() - _SHARED_KEYS:
+            raise unknown("key", key, (*_SHARED_KEYS, "mdp"))
+        tables = [tables] if isinstance(tables, dict) else tables
+        if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
+            raise PolyglueError("it needs an [[mdp]] table for each MDP")
+        mdps: dict[str, Mdp] = {}
+        for table in tables:
+            mdp = _read_mdp(shared | _folded(table), find_environment)
+            if mdps.setdefault(mdp.name, mdp) is not mdp:
+                raise PolyglueError(f"two MDPs are named {mdp.name!r}")
+        return list(mdps.values())
+    except UnicodeDecodeError:
+        raise PolyglueError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise PolyglueError(f"{path}: it is nested too deeply") from None
+    except (PolyglueError, ValueError) as error:
+        raise PolyglueError(f"{path}: {error}") from None
+
+
+def _folded(table: dict[str, Any]) -> dict[str, Any]:
+    folded: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := setting_name(key)) in folded:
+            raise PolyglueError(f"{name!r} is written in two ways; spell it the same throughout")
+        folded[name] = value
+    return folded
+
+
+def _read_mdp(table: dict[str, Any], find_environment: Callable[[str], Mdp]) -> Mdp:
+    if not isinstance(table.get("env"), str):
+        keys = ", ".join(table) or "none"
+        raise PolyglueError(f'each [[mdp]] needs env = "...", and one has the keys: {keys}')
+    base = find_environment(table["env"].strip())
+    settings = {key: value for key, value in table.items() if key not in MDP_KEYS}
+    name = str(table.get("name", "")).strip()
+    if settings and not name:
+        raise PolyglueError(f"an MDP that sets {next(iter(settings))!r} needs a name of its own")
+    return Mdp(
+        name or base.name,
+        base.target,
+        base.settings | json.loads(json.dumps(settings, default=str)),  # TOML's dates become text
+        parse_count("steps", table.get("steps", base.steps)),
+        parse_count("episode_limit", table.get("episode_limit", 0), low=0),
+    )

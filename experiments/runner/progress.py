@@ -1,0 +1,50 @@
+"""Progress and time remaining on standard error: a bar on a terminal, and plain lines elsewhere."""
+
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from rlglue_bridge.wire.connection import notify
+
+_LINE_EVERY = 10.0  # seconds
+
+
+class RunProgress:
+    def __init__(self, cells: int, steps: int, quiet: bool = False) -> None:
+        console = Console(stderr=True)
+        self._cells, self._steps = cells, max(steps, 1)
+        self._lines = not (quiet or console.is_terminal)
+        columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"))
+        self._bar = Progress(
+            *columns, console=console, transient=True, disable=quiet or self._lines
+        )
+        self._task = self._bar.add_task("", total=self._steps)
+        self._start = self._last_line = time.monotonic()
+        self._first: tuple[float, int] | None = None  # start-up is left out of the estimate
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def update(self, cells: int, steps: int) -> None:
+        now = time.monotonic()
+        text = f"{cells:,}/{self._cells:,} cells, {_clock(now - self._start)} gone"
+        self._first = self._first or ((now, steps) if steps else None)
+        if self._first and steps > self._first[1]:
+            pace = (now - self._first[0]) / (steps - self._first[1])
+            text += f", {_clock(pace * (self._steps - steps))} left"
+        self._bar.update(self._task, completed=steps, description=text)
+        if self._lines and now - self._last_line >= _LINE_EVERY:
+            self._last_line = now
+            notify(f"{steps / self._steps:.0%}, {text}")
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,1 @@
+"""RL-Viz's messages, and its environment shell."""

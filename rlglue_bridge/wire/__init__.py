@@ -1,0 +1,1 @@
+"""The RL-Glue wire protocol: frames, connections and the listening socket."""

@@ -1,0 +1,138 @@
+"""What every bundled agent owes: the same numbers on any transport, saving, and freezing."""
+
+import copy
+import json
+import math
+import zipfile
+
+import pytest
+
+from polyglue.experiments.config.loading import construct, make_environment
+from polyglue.experiments.config.targets import find_mdps
+from polyglue.experiments.monitor import rules_of
+from polyglue.experiments.protocol import prove
+from polyglue.experiments.registry import AGENTS
+from rlglue_bridge import Observation, PolyglueError
+from rlglue_bridge.adapters import adopt_agent
+from rlglue_bridge.errors import IllegalObservation
+from rlglue_bridge.glue import Glue
+from rlglue_bridge.remote import RemoteAgent
+from rlglue_bridge.wire.connection import Link
+from tests.lab import Wire
+
+HOMES = {
+    "neuro": "helicopter/train0",
+    "hover-baseline": "helicopter/train0",
+    "som-double": "khepera/continuous",
+    "khepera-rule": "khepera/discrete",
+}
+SETTINGS = {"poly": {"points": 5000}}
+EACH = pytest.mark.parametrize("name", AGENTS)
+
+
+def environment_for(name):
+    return make_environment(find_mdps([HOMES.get(name, "polyathlon/proving2")])[0])
+
+
+def trained(name, steps=7000):
+    """A core in the middle of an episode."""
+    agent, environment = construct(name, SETTINGS.get(name, {})), environment_for(name)
+    prove(agent, environment, steps)
+    glue = Glue(agent, environment)
+    glue.RL_episode(3)
+    return glue
+
+
+def actions(glue, steps=7000):
+    taken = []
+    for _ in range(steps):
+        transition, action = glue.RL_step()
+        taken.append([*action.intArray, *action.doubleArray])
+        if transition.terminal:
+            glue.RL_start()
+    return taken
+
+
+@EACH
+def test_it_goes_on_in_a_new_process_exactly_as_it_would_have(lab, name):
+    glue = trained(name)
+    assert glue.RL_agent_message(f"save {lab.folder}/saved agent.npz") == "ok"
+    server = lab.reserve_port()
+    server.listen()
+    process = lab.polyglue("agent", name, "--load", "saved agent.npz")
+    wire = Wire(server.accept()[0])
+    wire.receive()
+    twin = copy.deepcopy(glue)
+    twin.agent = RemoteAgent(Link(wire.socket, "the agent"))
+    twin.agent.agent_init(twin.environment.task_spec)
+    assert actions(twin) == actions(glue)
+    twin.agent.link.stop()
+    process.succeeds()
+
+
+@EACH
+def test_it_gives_the_same_numbers_on_both_transports(lab, name):
+    what = ["run", HOMES.get(name, "polyathlon/proving2"), "--agent", name, "--steps", "8000"]
+    what += [f"--set={key}={value}" for key, value in SETTINGS.get(name, {}).items()]
+    for transport in ("direct", "socket"):
+        lab.polyglue(*what, "--transport", transport, "--out", transport).succeeds()
+    assert lab.numbers("socket") == lab.numbers("direct")
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
+def test_frozen_it_learns_nothing_from_rewards(name):
+    glue = trained(name)
+    glue.agent.freeze()
+    twin = copy.deepcopy(glue)
+    twin.agent = adopt_agent(Misled(twin.agent))
+    for each in (glue, twin):
+        each.RL_start()
+    assert actions(twin, 2000) == actions(glue, 2000)
+
+
+class Misled:
+    def __init__(self, agent):
+        self.agent_start = agent.agent_start
+        self.agent_step = lambda reward, seen: agent.agent_step(5 - 3 * reward, seen)
+        self.agent_end = lambda reward: agent.agent_end(5 - 3 * reward)
+
+
+@EACH
+def test_it_refuses_what_is_not_finite_and_survives_the_extreme(name):
+    glue = trained(name, 100)
+    agent, seen = glue.agent, glue.environment.env_start()
+    with pytest.raises(IllegalObservation, match="reward nan"):
+        agent.agent_step(math.nan, seen)
+    with pytest.raises(IllegalObservation, match="inf as observation"):
+        agent.agent_start(Observation(seen.intArray, seen.doubleArray + math.inf))
+    rules = rules_of(glue.environment.task_spec)
+    for size in (1e6, -1e30, 1e300, -1e308, 0.0):
+        rules.check(agent.agent_step(0.0, Observation(seen.intArray, seen.doubleArray + size)))
+
+
+def test_saving_and_freezing_from_the_command_line(lab):
+    what = ("run", "polyathlon/proving6", "--agent", "sarsa", "--transport", "direct")
+    lab.polyglue(*what, "--steps", "6e4", "--save", "car.npz", "--out", "learn").succeeds()
+    test = ("--steps", "3000", "--load", "car.npz", "--frozen")
+    lab.polyglue(*what, *test, "--out", "out").succeeds()
+    assert lab.rows()[0]["agent"] == "sarsa[frozen=true,load=car.npz]"
+    assert int(lab.rows()[0]["episodes"]) >= 10
+    lab.polyglue("run", "khepera/discrete", "-a", "sarsa", *test).fails("was trained on")
+
+
+def test_bad_files_are_refused_and_lose_nothing(tmp_path):
+    agent, path = trained("som", 100).agent, tmp_path / "agent.npz"
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    assert "left alone" in agent.agent_message(f"save {notes}") and notes.read_text() == "mine"
+    assert "not a saved agent" in agent.agent_message(f"load {notes}")
+    agent.save(path)
+    with pytest.raises(PolyglueError, match="holds a saved Som"):
+        construct("random", {}).load(path)
+    with zipfile.ZipFile(path) as archive:
+        header = json.loads(archive.read("polyglue-agent.json"))
+    state = agent.state
+    for change, cause in (({"format_version": 2}, "format version 2"), ({}, "damaged")):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("polyglue-agent.json", json.dumps(header | change))
+        assert cause in agent.agent_message(f"load {path}")
+        assert agent.state is state

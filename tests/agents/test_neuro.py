@@ -1,0 +1,268 @@
+"""The neuro-evolution agent: its parts against plain NumPy, its safety, and what it learns."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks.helicopter_safety import corner_winds, swinging_winds
+from polyglue.agents.hover_baseline import HoverBaseline
+from polyglue.agents.neuro import Neuro, NeuroSettings
+from polyglue.agents.neuro import disturbances as logbook
+from polyglue.agents.neuro import ma_es as strategy
+from polyglue.agents.neuro.model_rollouts import rehearse
+from polyglue.agents.neuro.network import FIRST_HIDDEN, SPREAD, WEIGHTS
+from polyglue.agents.neuro.pretrained import Schooling
+from polyglue.agents.neuro.selection import (
+    CHALLENGER,
+    CHAMPION,
+    TEACHER,
+    charge,
+    enter,
+    judge,
+    new_contest,
+)
+from polyglue.environments.helicopter import Helicopter, HelicopterSettings
+from polyglue.experiments import pretrain_neuro
+from polyglue.experiments.compiled_loop import new_ledger, spend_compiled
+from polyglue.experiments.episodes import Episodes
+from polyglue.experiments.protocol import prove
+from rlglue_bridge import PolyglueError, parse_task_spec
+from rlglue_bridge.errors import UnsuitableTask
+from rlglue_bridge.taskspec import Range, Space
+
+EPISODE = 6000
+SPEC = parse_task_spec(Helicopter.task_spec)
+GALE = (0, 1e-6, 0.75, 1) * 2  # 10 m/s on both axes, throughout
+SWING = (0, 0.02, 0.75, 1) * 2
+
+
+def helicopter(**settings):
+    return Helicopter(HelicopterSettings.parse(settings), seed=0)
+
+
+def paired(environment, **settings):
+    agent = Neuro(NeuroSettings(**settings), seed=0)
+    agent.agent_init(environment.env_init())
+    return agent, environment
+
+
+def play(agent, environment, steps):
+    """Go on without a new init, and give the returns."""
+    episodes = Episodes()
+    spend_compiled(agent, environment, new_ledger(SPEC, steps, 0), episodes)
+    return episodes.returns
+
+
+def plain_network(weights, parts, senses):
+    inputs = np.array([parts[0], np.clip(parts[1], -1.5, 1.5), parts[2], parts[3]])
+    hidden = weights[FIRST_HIDDEN:].reshape(-1, 5)
+    drives = hidden[:, :4] @ inputs
+    linear = weights[:FIRST_HIDDEN] @ [*inputs, *senses]
+    return np.clip(linear + hidden[:, 4] @ (drives / (1 + abs(drives))), -1, 1)
+
+
+def put_on_stage(state, brood):
+    state.rehearsal.stage[: brood.size] = brood.T.ravel()
+
+
+def test_rehearsing_the_network_that_flew_gives_the_real_cost():
+    agent = Neuro()
+    outcome = prove(agent, helicopter(mdp="train8"), 1500, episode_limit=400)
+    state, total = agent.state, 0.0
+    for channel, weights in enumerate(agent.schooling.teacher):
+        put_on_stage(state, np.tile(weights, (strategy.CHILDREN, 1)))
+        rehearse(state.rehearsal, state.log, channel)
+        total += state.rehearsal.population.costs[0]
+    last_step = np.square(state.log.parts).sum()
+    assert total + last_step == pytest.approx(-outcome.episodes.total_reward, rel=1e-9)
+
+
+def test_rehearsal_matches_a_plain_rollout():
+    agent, channel = Neuro(), 1
+    prove(agent, helicopter(), 2 * EPISODE + 120, episode_limit=EPISODE)
+    state, teacher = agent.state, agent.schooling.teacher[channel]
+    changes = 0.1 * np.random.default_rng(0).normal(size=(strategy.CHILDREN, WEIGHTS))
+    put_on_stage(state, teacher + changes * SPREAD)
+    rehearse(state.rehearsal, state.log, channel)
+    for change, cost in zip(changes, state.rehearsal.population.costs, strict=True):
+        expected, total = np.zeros(4), 0.0
+        for page in state.log.pages[channel, : state.log.filled - 1]:
+            parts = expected + page[:4]
+            action = plain_network(teacher + change * SPREAD, parts, page[logbook.FIRST_SENSE :])
+            expected = agent.schooling.motion[channel] @ [*parts, action, 1]
+            total += parts @ parts
+        assert cost == pytest.approx(total * (1 + 1e-4 * change @ change), rel=1e-8)
+
+
+def test_the_logbook_forecasts_from_earlier_episodes_alone():
+    log = logbook.new_logbook(np.zeros((4, 4, 6)), *SPEC.observations.bounds(), 20)
+    forecasts = []
+    for speeds in ([0, 1, 2], [0, 3, 4], [0]):
+        logbook.begin_episode(log)
+        for speed in speeds:
+            logbook.observe(log, speed * np.eye(12)[1], True)
+            forecasts.append(log.pages[0, log.page, logbook.FIRST_FORECAST :].tolist())
+    assert forecasts[:3] == [[0] * 5] * 3
+    assert forecasts[4] == pytest.approx([1 - 0.3, 2 - 0.3, 0, 0, 0])
+    assert forecasts[6] == [0, 2, 3, 0, 0]
+
+
+def test_a_generation_matches_the_published_update():
+    rng, s = np.random.default_rng(0), strategy
+    population, brood = s.new_population(np.ones((4, WEIGHTS)), 0.3), np.zeros(s.CHILDREN * WEIGHTS)
+    shape = rng.normal(size=(WEIGHTS, WEIGHTS))
+    population.shape[2], population.path[2] = shape, 0.5
+    s.breed(population, 2, rng, brood)
+    assert brood.reshape(WEIGHTS, -1) == pytest.approx(1 + 0.3 * shape @ population.draws.T)
+    population.costs[:] = rng.random(s.CHILDREN)
+    s.select(population, 2)
+    ranked, eye = population.draws[np.argsort(population.costs)], np.eye(WEIGHTS)
+    z = s.RANK_WEIGHTS @ ranked
+    path = (1 - s.C_S) * 0.5 + np.sqrt(s.MU_EFF * s.C_S * (2 - s.C_S)) * z
+    change = s.C_1 * (np.outer(path, path) - eye)
+    change += s.C_MU * (ranked.T * s.RANK_WEIGHTS @ ranked - eye)
+    assert population.mean[2] == pytest.approx(1 + 0.3 * shape @ z)
+    assert population.shape[2] == pytest.approx(shape @ (eye + change / 2))
+    assert population.sigma[2] == pytest.approx(0.3 * np.exp(s.C_S / 2 * (path @ path / 23 - 1)))
+
+
+def test_the_strategy_solves_a_skewed_quadratic():
+    rng = np.random.default_rng(0)
+    skew = np.logspace(0, 2, WEIGHTS)[:, None] * np.linalg.qr(rng.normal(size=(WEIGHTS,) * 2))[0]
+    population = strategy.new_population(np.ones((4, WEIGHTS)), 0.3)
+    brood = np.zeros((WEIGHTS, strategy.CHILDREN))
+    for _ in range(2000):
+        strategy.breed(population, 0, rng, brood.ravel())
+        population.costs[:] = np.square(skew @ brood).sum(0)
+        strategy.select(population, 0)
+    assert abs(population.mean[0]).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("reward", "pilot", "champion"),
+    [(-0.9, CHALLENGER, 7), (-1.1, CHALLENGER, 0), (-3, CHAMPION, 0)],
+)
+def test_a_challenger_must_earn_more_and_a_poor_one_is_stopped(reward, pilot, champion):
+    contest = new_contest(np.zeros((4, WEIGHTS)), 1000)
+    for page in range(1000):
+        charge(contest, -1.0, page)
+    judge(contest, 1000)
+    enter(contest, np.full((4, WEIGHTS), 7.0))
+    contest.pilot = CHALLENGER
+    for page in range(1000):
+        charge(contest, reward, page)
+    assert contest.pilot == pilot
+    judge(contest, 1000)
+    assert (contest.networks[CHAMPION] == champion).all()
+
+
+def test_a_champion_that_needs_rescuing_loses_its_title():
+    agent, environment = paired(helicopter())
+    contest = agent.state.contest
+    contest.networks[CHAMPION] *= -1
+    play(agent, environment, EPISODE + 1)
+    assert (contest.rescues, environment.state.crashes) == (1, 0)
+    assert (contest.networks[CHAMPION] == contest.networks[TEACHER]).all()
+
+
+@pytest.mark.parametrize("wind", [GALE, SWING])
+def test_no_network_can_crash_it(wind):
+    agent, environment = paired(helicopter(wind=wind), evolve=False)
+    contest, rng = agent.state.contest, np.random.default_rng(0)
+    for size in np.logspace(-1, 1, 100):
+        wild = agent.schooling.teacher + size * SPREAD * rng.normal(size=(4, WEIGHTS))
+        contest.networks[CHAMPION] = wild.ravel()
+        play(agent, environment, 1000)
+    assert environment.state.crashes == 0 and contest.rescues > 60
+
+
+def test_the_gale_is_a_real_danger():
+    assert prove(HoverBaseline(), helicopter(wind=GALE), EPISODE).report["crashes"] > 0
+
+
+def test_it_does_not_crash_in_extreme_winds():
+    agent = Neuro(NeuroSettings(generations=10))
+    for wind in corner_winds() + swinging_winds():
+        assert prove(agent, helicopter(wind=wind), 3 * EPISODE).report == {"crashes": 0}, wind
+
+
+def test_evolution_earns_its_place():
+    evolved, fixed = Neuro(), Neuro(NeuroSettings(evolve=False))
+    returns = [
+        prove(agent, helicopter(mdp="train6"), 12 * EPISODE).episodes.returns
+        for agent in (evolved, fixed)
+    ]
+    assert returns[0][0] == returns[1][0]
+    assert returns[0][-4:].mean() > -125 and returns[1][-4:].mean() < -200
+    assert (fixed.state.contest.networks == fixed.schooling.teacher.ravel()).all()
+
+
+@pytest.mark.parametrize("limit", [1, 2, 50, 2500])
+def test_it_survives_episodes_that_are_cut_off(limit):
+    agent = Neuro()
+    outcome = prove(agent, helicopter(mdp="train8"), 30_000, episode_limit=limit)
+    assert outcome.report == {"crashes": 0} and agent.state.contest.trials > 5
+    if limit >= 50:
+        first, *_, last = np.array_split(outcome.episodes.returns, 12)
+        assert last.mean() > 0.85 * first.mean()
+
+
+def test_it_flies_on_when_an_episode_outlasts_the_logbook():
+    agent, environment = paired(helicopter())
+    action = agent.agent_start(environment.env_start())
+    for _ in range(9000):
+        environment.state.steps %= 5000
+        outcome = environment.env_step(action)
+        action = agent.agent_step(outcome.r, outcome.o)
+    assert play(agent, environment, EPISODE)[0] > -300 and environment.state.crashes == 0
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_it_stays_safe_when_the_wind_changes(frozen):
+    agent, environment = paired(helicopter(wind=(1, 0.02, 0, 0) * 2))
+    play(agent, environment, 8 * EPISODE)
+    agent.freeze(frozen)
+    before = agent.state.contest.networks.copy()
+    (gale := helicopter(wind=GALE)).env_init()
+    play(agent, gale, 6 * EPISODE)
+    assert gale.state.crashes == 0
+    assert (agent.state.contest.networks == before).all() == frozen
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"observations": Space(doubles=(Range(0, 1, 6),))},
+        {"observations": Space(doubles=(Range(None, None, 12),))},
+        {"actions": Space(ints=(Range(-1, 1, 4),))},
+        {"actions": Space(doubles=(Range(0, 1, 4),))},
+    ],
+)
+def test_it_refuses_other_tasks(change):
+    with pytest.raises(UnsuitableTask, match="it needs a helicopter"):
+        Neuro().agent_init(str(dataclasses.replace(SPEC, **change)))
+
+
+def test_pretraining_is_repeatable_and_meets_the_training_mdps_alone(monkeypatch):
+    met = set()
+
+    def spy(settings, seed):
+        met.add((settings.mdp, settings.wind))
+        return Helicopter(settings, seed)
+
+    spy.task_spec = Helicopter.task_spec
+    monkeypatch.setattr(pretrain_neuro, "Helicopter", spy)
+    first, second = (pretrain_neuro.pretrain(steps=400, generations=150) for _ in range(2))
+    assert first.to_json() == second.to_json()
+    assert met == {(f"train{number}", None) for number in range(10)}
+    assert first.tilt_limit == pytest.approx(np.sin(np.radians(15)), abs=1e-3)
+    outcome = prove(Neuro(schooling=Schooling.from_json(first.to_json())), helicopter(), EPISODE)
+    assert outcome.episodes.total_reward > -1000
+
+
+def test_weights_of_another_version_are_refused():
+    values = json.loads(Schooling.shipped().to_json()) | {"format_version": 2}
+    with pytest.raises(PolyglueError, match="format version 2"):
+        Schooling.from_json(json.dumps(values))
