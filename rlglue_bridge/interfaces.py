@@ -53,6 +53,37 @@ class Environment(Protocol):
         return None
 
 
+class EnvironmentWrapper(Environment):
+    """Passes each call on to `environment`. A subclass overrides the calls that it changes."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+
+    def env_init(self) -> str:
+        return self.environment.env_init()
+
+    def env_start(self) -> Observation:
+        return self.environment.env_start()
+
+    def env_step(self, action: Action, /) -> Transition:
+        return self.environment.env_step(action)
+
+    def env_cleanup(self) -> None:
+        self.environment.env_cleanup()
+
+    def env_message(self, message: str, /) -> str | None:
+        return self.environment.env_message(message)
+
+    @property
+    def episode_limit(self) -> int:
+        """The wrapped environment's own limit on an episode's steps, or 0."""
+        return getattr(self.environment, "episode_limit", 0)
+
+    def report(self) -> dict[str, float]:
+        """The wrapped environment's metrics, if it has any."""
+        return dict(getattr(self.environment, "report", dict)())
+
+
 class CutOff(Exception):
     """Raised by `env_step`, in place of a step, when the episode was truncated by the last one.
 

@@ -56,6 +56,16 @@ class Space:
         counts = [part.count for part in ranges]
         return np.repeat(limits[:, 0], counts), np.repeat(limits[:, 1], counts)
 
+    def finite_bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """`bounds`, with the largest floats for the infinite ones: no infinity lies within them."""
+        low, high = self.bounds()
+        return np.nan_to_num(low), np.nan_to_num(high)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every number has a finite low and high."""
+        return bool(np.isfinite(self.bounds()).all())
+
     def __str__(self) -> str:
         words: list[str] = []
         if self.ints:
