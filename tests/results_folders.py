@@ -4,8 +4,8 @@ import numpy as np
 
 from polyglue.experiments.analysis import store
 from polyglue.experiments.cells import CellOutput, CellResult, Mdp
-from polyglue.experiments.config.parsing import seeds_text
 from polyglue.experiments.episodes import curve_edges
+from polyglue.experiments.formatting import seeds_text
 
 FAILED = None
 

@@ -10,6 +10,7 @@ from polyglue.experiments.cells import Entrant, Mdp
 from polyglue.experiments.config.loading import construct, make_environment
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.config.validation import vet_mdp
+from polyglue.experiments.formatting import duration
 from polyglue.experiments.monitor import ActionRules, rules_of
 from polyglue.experiments.registry import AGENTS
 from polyglue.experiments.runner.entrants import vetted
@@ -81,8 +82,8 @@ class _Trial:
                     yield self.doing
         mean, slowest = sum(agent.times) / len(agent.times), max(agent.times)
         yield (
-            f"takes {_duration(mean)} a step over the socket (slowest {_duration(slowest)}), so "
-            f"{self.mdps[0].steps:,} steps take about {_duration(mean * self.mdps[0].steps)}"
+            f"takes {duration(mean)} a step over the socket (slowest {duration(slowest)}), so "
+            f"{self.mdps[0].steps:,} steps take about {duration(mean * self.mdps[0].steps)}"
         )
 
     def _rules(self, glues: list[Glue]) -> list[tuple[str, Callable[[], object]]]:
@@ -135,13 +136,6 @@ def _play(glue: Glue) -> None:
             glue.RL_start()
         if time.monotonic() > deadline:
             break
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("hours", 3600), ("minutes", 60), ("s", 1), ("ms", 1e-3)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds * 1e6:.0f} µs"
 
 
 def _default_mdps(entrant: Entrant) -> list[Mdp]:

@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from polyglue.experiments.cli import options
-from polyglue.experiments.config.parsing import DEFAULT_TIMEOUT, counted
+from polyglue.experiments.config.parsing import DEFAULT_TIMEOUT
 from polyglue.experiments.episodes import KEPT_EPISODES
+from polyglue.experiments.formatting import counted
 from polyglue.experiments.registry import COMMAND_PREFIX
 from rlglue_bridge import Agent, PolyglueError
 from rlglue_bridge.wire.connection import notify

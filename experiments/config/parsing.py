@@ -1,7 +1,6 @@
 """Counts, seeds and `KEY=VALUE` pairs, as people type and read them."""
 
 import re
-from collections.abc import Iterable
 
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.settings import convert, setting_name
@@ -33,22 +32,8 @@ def parse_seeds(text: str) -> list[int]:
     return sorted(set(seeds))
 
 
-def seeds_text(seeds: Iterable[int]) -> str:
-    spans: list[list[int]] = []
-    for seed in sorted(seeds):
-        if spans and spans[-1][1] == seed - 1:
-            spans[-1][1] = seed
-        else:
-            spans.append([seed, seed])
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
-
-
 def parse_pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (equals and key.strip()):
         raise PolyglueError(f"a setting must look like KEY=VALUE, not {text!r}")
     return setting_name(key), value.strip()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

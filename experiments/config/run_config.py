@@ -14,10 +14,10 @@ from polyglue.experiments.config.parsing import (
     parse_count,
     parse_pair,
     parse_seeds,
-    seeds_text,
 )
 from polyglue.experiments.config.targets import find_agent, find_mdps
 from polyglue.experiments.episodes import KEPT_EPISODES
+from polyglue.experiments.formatting import seeds_text
 from polyglue.experiments.registry import AGENTS
 from polyglue.experiments.runner.entrants import Sweep
 from rlglue_bridge.errors import PolyglueError

@@ -16,8 +16,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from PIL import Image
 
-from polyglue.experiments.config.parsing import counted
 from polyglue.experiments.episodes import curve_edges, rewards_per_bin
+from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.replay.scene import (
     BODY,
     DANGER,
@@ -29,7 +29,6 @@ from polyglue.experiments.replay.scene import (
     MUTED,
     Scene,
 )
-from polyglue.experiments.report.wording import shortened
 from rlglue_bridge.compiled import Floats, Floats2
 
 WIDTH, HEIGHT, PANEL, MARGIN = 720, 520, 330, 20  # pixels

@@ -7,9 +7,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from polyglue.experiments.analysis.results import Results
-from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.report.curves import GREY, colours_of, draw_curves
-from polyglue.experiments.report.wording import printable, shortened
+from polyglue.experiments.report.wording import printable
 from rlglue_bridge.errors import PolyglueError
 
 MOST_PANELS = 64

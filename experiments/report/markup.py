@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from polyglue.experiments.analysis.ranking import Record, seconds_per_step
+from polyglue.experiments.formatting import duration, shortened
 from polyglue.experiments.report import wording
 from polyglue.experiments.report.curves import GREY
 from polyglue.experiments.report.svg import escape
-from polyglue.experiments.report.wording import NONE, shortened
+from polyglue.experiments.report.wording import NONE
 from polyglue.experiments.statistics import Estimate
 
 MOST_COMPARED = 10  # entrants side by side
@@ -52,7 +53,8 @@ def estimate(estimate: Estimate | None) -> str:
 
 
 def time_per_step(records: Iterable[Record]) -> str:
-    return wording.duration(seconds_per_step([c for record in records for c in record.finished]))
+    seconds = seconds_per_step([cell for record in records for cell in record.finished])
+    return duration(seconds) if seconds > 0 else NONE
 
 
 def cell_count(stored: int, failed: int, missing: int) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import Results
 from polyglue.experiments.analysis.scores import yardstick
-from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.formatting import counted
 from polyglue.experiments.report import wording
 from polyglue.experiments.report.curves import GREY, draw_curves
 from polyglue.experiments.report.markup import (

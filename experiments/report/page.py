@@ -11,7 +11,7 @@ from typing import Any
 
 from polyglue.experiments.analysis.results import Results
 from polyglue.experiments.analysis.scores import yardstick
-from polyglue.experiments.config.parsing import counted, seeds_text
+from polyglue.experiments.formatting import counted, seeds_text, shortened
 from polyglue.experiments.report import mdp_sections, wording
 from polyglue.experiments.report.curves import colours_of
 from polyglue.experiments.report.markup import (
@@ -26,7 +26,7 @@ from polyglue.experiments.report.markup import (
     time_per_step,
 )
 from polyglue.experiments.report.svg import escape, interval_bars
-from polyglue.experiments.report.wording import NONE, number, shortened
+from polyglue.experiments.report.wording import NONE, number
 from polyglue.experiments.statistics import RESAMPLES, Estimate
 from rlglue_bridge.files import atomic_write
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polyglue.experiments.report.wording import printable, shortened
+from polyglue.experiments.formatting import shortened
+from polyglue.experiments.report.wording import printable
 from polyglue.experiments.statistics import Estimate, Floats
 
 WIDTH, HEIGHT = 480, 230

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import Results
-from polyglue.experiments.config.parsing import counted
+from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.report import wording
 from polyglue.experiments.report.wording import NONE, number
 
@@ -43,8 +43,8 @@ def print_tables(results: Results) -> None:
         _say(console, note, "yellow")
     faults = wording.faults(results)
     for agent, mdp, seeds, status, error in faults[:MOST_FAULTS]:
-        cause = wording.shortened(f"{status}: {error}" if error else status, 200)
-        _say(console, f"  {agent} on {mdp}, seed {wording.shortened(seeds, 40)}: {cause}", "red")
+        cause = shortened(f"{status}: {error}" if error else status, 200)
+        _say(console, f"  {agent} on {mdp}, seed {shortened(seeds, 40)}: {cause}", "red")
     _say_rest(console, len(faults) - MOST_FAULTS, "more failure")
 
 

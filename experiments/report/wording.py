@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from polyglue.experiments.analysis.results import Results
 from polyglue.experiments.analysis.scores import yardstick
-from polyglue.experiments.config.parsing import counted, seeds_text
+from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.statistics import Estimate
 
 NONE = "-"
@@ -29,12 +29,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def shortened(text: str, length: int) -> str:
-    """Cut from the middle, since labels often differ only at their ends."""
-    half = (length - 3) // 2
-    return text if len(text) <= length else f"{text[:half]}...{text[-half:]}"
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
@@ -63,15 +57,6 @@ def interval(estimate: Estimate | None, digits: int = 3) -> str:
     if not (estimate and estimate.interval):
         return ""
     return "[{:z.{digits}f}, {:z.{digits}f}]".format(*estimate.interval, digits=digits)
-
-
-def duration(seconds: float) -> str:
-    if math.isnan(seconds):
-        return NONE
-    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
-        if seconds < 999.5 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{number(seconds)} s"
 
 
 def gaps(failed: int, missing: int) -> list[str]:

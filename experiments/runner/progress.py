@@ -1,12 +1,12 @@
 """Progress and time remaining on standard error: a bar on a terminal, and plain lines elsewhere."""
 
 import time
-from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from polyglue.experiments.formatting import duration
 from rlglue_bridge.wire.connection import notify
 
 _LINE_EVERY = 10.0  # seconds
@@ -35,16 +35,12 @@ class RunProgress:
 
     def update(self, cells: int, steps: int) -> None:
         now = time.monotonic()
-        text = f"{cells:,}/{self._cells:,} cells, {_clock(now - self._start)} gone"
+        text = f"{cells:,}/{self._cells:,} cells, {duration(round(now - self._start))} gone"
         self._first = self._first or ((now, steps) if steps else None)
         if self._first and steps > self._first[1]:
             pace = (now - self._first[0]) / (steps - self._first[1])
-            text += f", {_clock(pace * (self._steps - steps))} left"
+            text += f", {duration(round(pace * (self._steps - steps)))} left"
         self._bar.update(self._task, completed=steps, description=text)
         if self._lines and now - self._last_line >= _LINE_EVERY:
             self._last_line = now
             notify(f"{steps / self._steps:.0%}, {text}")
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

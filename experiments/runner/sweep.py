@@ -13,9 +13,9 @@ from pathlib import Path
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.manifest import join_experiment
 from polyglue.experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant
-from polyglue.experiments.config.parsing import counted, seeds_text
 from polyglue.experiments.config.run_config import Plan
 from polyglue.experiments.config.targets import source_file
+from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.registry import AGENTS
 from polyglue.experiments.runner import backends
 from polyglue.experiments.runner.entrants import enter, fingerprint

@@ -3,9 +3,10 @@
 import pytest
 
 from polyglue.experiments.cells import Mdp
-from polyglue.experiments.config.parsing import parse_count, parse_seeds, seeds_text
+from polyglue.experiments.config.parsing import parse_count, parse_seeds
 from polyglue.experiments.config.targets import find_agent, find_mdps
 from polyglue.experiments.config.validation import vet_mdp
+from polyglue.experiments.formatting import seeds_text
 from rlglue_bridge import PolyglueError
 
 WIND = [0.7, 0.2, 0.5, 0.7, 0.4, 0.8, 0.1, 0.6]
