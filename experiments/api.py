@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from polyglue.experiments.analysis.results import Results, load
 from polyglue.experiments.config.run_config import make_plan
 from polyglue.experiments.formatting import seeds_text
 from polyglue.experiments.report import write_page
+from polyglue.experiments.report.results import Results, load
 from polyglue.experiments.runner.sweep import Tournament
 from rlglue_bridge.errors import unknown
 from rlglue_bridge.wire.connection import notify

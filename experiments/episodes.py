@@ -42,6 +42,7 @@ class Episodes:
         self.finished = 0
 
     def extend(self, returns: NDArray[np.float64], lengths: NDArray[np.int64]) -> None:
+        """Add the next episodes."""
         self.total_reward += math.fsum(returns.tolist())
         first, self._played = self._played, self._played + len(returns)
         while self._played > self._kept * self._block:
@@ -59,17 +60,21 @@ class Episodes:
 
     @property
     def returns(self) -> NDArray[np.float64]:
+        """Each row's summed return."""
         return self._rows[: self._used, 0].copy()
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """Each row's summed steps."""
         return self._rows[: self._used, 1].astype(np.int64)
 
     @property
     def counts(self) -> NDArray[np.int64]:
+        """How many episodes each row holds."""
         return self._rows[: self._used, 2].astype(np.int64)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
+        """The three columns, as they are stored."""
         return {"returns": self.returns, "lengths": self.lengths, "counts": self.counts}
 
     def per_bin(self, column: NDArray[Any]) -> NDArray[np.float64]:
@@ -80,11 +85,14 @@ class Episodes:
 
 @dataclass
 class Outcome:
+    """All that one run of the protocol measured."""
+
     episodes: Episodes
     curve: NDArray[np.float64]  # reward earned in each bin of `curve_edges`
-    report: dict[str, float] = field(default_factory=dict)  # the environment's own figures
+    report: dict[str, float] = field(default_factory=dict)  # the environment's own metrics
 
     def enter_into(self, output: CellOutput, mdp: Mdp) -> None:
+        """Fill in a cell's result and episodes."""
         result, episodes = output.result, self.episodes
         result.episodes, result.total_reward = episodes.finished, episodes.total_reward
         result.curve, result.report = self.curve.tolist(), dict(self.report)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rlglue_bridge import PolyglueError, __version__
 
 if TYPE_CHECKING:
-    from polyglue.experiments.analysis.results import Results, load
     from polyglue.experiments.api import run
+    from polyglue.experiments.report.results import Results, load
 
 __all__ = ["PolyglueError", "Results", "__version__", "load", "run"]
 

@@ -1,9 +1,10 @@
-"""From cells to figures: an entrant's record on one MDP, and the leaderboard over them all."""
+"""An entrant's record on one MDP, and the leaderboard over them all."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from polyglue.experiments.statistics import Estimate, Floats
 
 
 def has_finished(cell: CellResult) -> bool:
+    """Whether the cell ran to its end and has a total."""
     total = cell.total_reward
     return cell.status == "ok" and total is not None and math.isfinite(total)
 
@@ -23,34 +25,37 @@ class Record:
     """One entrant's stored cells on one MDP. The arrays have an entry per cell."""
 
     cells: list[CellResult]
-    totals: Floats  # -inf for a failed cell
-    merits: Floats  # what is compared: the totals, or the mean returns per episode
+    metric: Floats  # what is compared: the total, or the mean return. -inf for a failed cell
     scores: Floats  # NaN where the MDP has no scale
 
     @cached_property
     def finished(self) -> list[CellResult]:
+        """The cells that did not fail."""
         return [cell for cell in self.cells if has_finished(cell)]
 
     @property
     def failed(self) -> int:
+        """How many cells failed."""
         return len(self.cells) - len(self.finished)
 
     @property
     def total(self) -> float:
-        """The mean over finished seeds, as are `episodes` and `figure`. NaN if there are none."""
+        """The mean over finished seeds of the total reward. NaN if there are none."""
         return _average([cell.total_reward or 0.0 for cell in self.finished])
 
     @property
     def spread(self) -> float:
         """The standard deviation of the finished seeds' totals. NaN with fewer than two."""
-        totals = self.totals[np.isfinite(self.totals)]
-        return float(totals.std(ddof=1)) if len(totals) > 1 else math.nan
+        totals = [cell.total_reward or 0.0 for cell in self.finished]
+        return float(np.std(totals, ddof=1)) if len(totals) > 1 else math.nan
 
     @property
     def episodes(self) -> float:
+        """The mean number of finished episodes."""
         return _average([cell.episodes for cell in self.finished])
 
-    def figure(self, name: str) -> float:
+    def reported(self, name: str) -> float:
+        """The mean of one of the metrics that cells report."""
         return _average([cell.report[name] for cell in self.finished if name in cell.report])
 
     @property
@@ -61,7 +66,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Standing:
-    """An entrant's line of the leaderboard. Figures that it does not have are None."""
+    """An entrant's line of the leaderboard. Numbers that it does not have are None."""
 
     rank: int | None
     agent: str
@@ -73,23 +78,17 @@ class Standing:
 
 
 def make_records(mdp: Mdp, cells: Mapping[str, list[CellResult]]) -> dict[str, Record]:
-    totals = {
-        agent: np.array(
-            [cell.total_reward if has_finished(cell) else -np.inf for cell in row], float
-        )
+    """Each entrant's record on one MDP, from its cells there."""
+
+    def metric(cell: CellResult) -> float | None:
+        return cell.report[MEAN_RETURN] if mdp.is_judged_by_episode else cell.total_reward
+
+    metrics = {
+        agent: np.array([metric(cell) if has_finished(cell) else -np.inf for cell in row], float)
         for agent, row in cells.items()
     }
-    merits = totals
-    if mdp.is_judged_by_episode:
-        merits = {
-            agent: np.array([cell.report.get(MEAN_RETURN, -np.inf) for cell in row])
-            for agent, row in cells.items()
-        }
-    scores = normalise(mdp, merits)
-    return {
-        agent: Record(row, totals[agent], merits[agent], scores[agent])
-        for agent, row in cells.items()
-    }
+    scores = normalise(mdp, metrics)
+    return {agent: Record(row, metrics[agent], scores[agent]) for agent, row in cells.items()}
 
 
 def rank_entrants(
@@ -117,15 +116,14 @@ def rank_entrants(
     keyed.sort(key=lambda pair: pair[0])
     ranks: dict[tuple[float, float], int] = {}
     return [
-        Standing(ranks.setdefault(key, place), *figures)
-        for place, (key, figures) in enumerate(keyed, 1)
+        Standing(ranks.setdefault(key, place), *line) for place, (key, line) in enumerate(keyed, 1)
     ] + unranked
 
 
-def seconds_per_step(cells: Sequence[CellResult]) -> float:
-    """The median over cells, so that one which had to compile does not set the figure."""
-    times = sorted(cell.seconds / cell.steps for cell in cells if cell.steps)
-    return (times[(len(times) - 1) // 2] + times[len(times) // 2]) / 2 if times else math.nan
+def seconds_per_step(records: Iterable[Record]) -> float:
+    """The median over finished cells, so that one which had to compile does not set it."""
+    times = [cell.seconds / cell.steps for each in records for cell in each.finished if cell.steps]
+    return median(times) if times else math.nan
 
 
 def _average(values: Sequence[float]) -> float:

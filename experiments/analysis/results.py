@@ -1,21 +1,19 @@
-"""Stored results as cells, arrays, a data frame, a leaderboard or a figure."""
+"""Stored results as cells, arrays, a data frame or a leaderboard."""
 
 import dataclasses
-import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polyglue.experiments import statistics
-from polyglue.experiments.analysis import store
+from polyglue.experiments.analysis import ranking, store
 from polyglue.experiments.analysis.merging import Key, Merged
-from polyglue.experiments.analysis.ranking import Record, Standing, make_records, rank_entrants
+from polyglue.experiments.analysis.ranking import Record, Standing, has_finished
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.episodes import CURVE_BINS, curve_edges, rewards_per_bin
 from polyglue.experiments.statistics import Estimate, Floats
@@ -23,25 +21,10 @@ from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
 
 if TYPE_CHECKING:
     import pandas
-    from matplotlib.figure import Figure
 
 
-def load(*folders: str | os.PathLike[str]) -> "Results":
-    """Read one results folder, or merge several.
-
-    An MDP must mean the same in each, budget included. An entrant that does not is kept apart,
-    with its folder's name added to its label. A cell that two folders share counts once.
-    """
-    if not folders:
-        raise PolyglueError("name at least one results folder")
-    merged = Merged()
-    for folder in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
-        merged.add(folder)
-    return Results(merged)
-
-
-class Results:
-    """The cells of an experiment. Arrays are indexed as `agents` x `mdps` x `seeds`."""
+class ResultSet:
+    """Cells, and all that is computed from them. Arrays are `agents` x `mdps` x `seeds`."""
 
     def __init__(self, merged: Merged) -> None:
         self._stored = merged.stored
@@ -72,7 +55,7 @@ class Results:
             grouped[mdp][agent].append(labelled)
         records: dict[str, dict[str, Record]] = {agent: {} for agent in self.agents}
         for mdp, definition in self.mdp_definitions.items():
-            for agent, record in make_records(definition, grouped[mdp]).items():
+            for agent, record in ranking.make_records(definition, grouped[mdp]).items():
                 records[agent][mdp] = record
         return records
 
@@ -83,12 +66,8 @@ class Results:
 
     @cached_property
     def failed(self) -> list[CellResult]:
-        return [
-            cell
-            for record in self._all_records()
-            for cell, total in zip(record.cells, record.totals, strict=True)
-            if total == -np.inf
-        ]
+        """The stored cells that have no total."""
+        return [cell for cell in self.cells if not has_finished(cell)]
 
     @cached_property
     def missing(self) -> list[Key]:
@@ -108,12 +87,17 @@ class Results:
 
     @cached_property
     def leaderboard(self) -> list[Standing]:
-        return rank_entrants(self.records, self.common_mdps)
+        """A line for each entrant, the best first."""
+        return ranking.rank_entrants(self.records, self.common_mdps)
 
     @cached_property
     def totals(self) -> Floats:
         """Total rewards. NaN for a cell that failed or was not run."""
-        return self._array(lambda record: np.where(record.totals > -np.inf, record.totals, np.nan))
+        return self._array(
+            lambda record: [
+                cell.total_reward or 0.0 if has_finished(cell) else np.nan for cell in record.cells
+            ]
+        )
 
     @cached_property
     def scores(self) -> Floats:
@@ -143,14 +127,15 @@ class Results:
         record, definition = self._record(agent, mdp), self.mdp_definitions[mdp]
         rewards = rewards_per_bin(curve_edges(definition.steps))
         sums = np.full((len(record.cells), len(rewards)), np.nan)
-        for row, cell, total in zip(sums, record.cells, record.totals, strict=True):
+        for row, cell in zip(sums, record.cells, strict=True):
             curve = cell.returns_curve if definition.is_judged_by_episode else cell.curve
-            if total > -np.inf and len(curve) == len(rewards):
+            if has_finished(cell) and len(curve) == len(rewards):
                 row[:] = curve
         divisors = 1 if definition.is_judged_by_episode else rewards[rewards > 0]
         return np.asarray(sums[:, rewards > 0] / divisors)
 
     def curve_unit(self, mdp: str) -> str:
+        """What an MDP's learning curves measure."""
         by_episode = self.mdp_definitions[mdp].is_judged_by_episode
         return "return per episode" if by_episode else "reward per step"
 
@@ -173,7 +158,7 @@ class Results:
         if not self.common_mdps:
             raise PolyglueError("the entrants have no MDP in common")
         ours, theirs = (
-            [self._record(agent, mdp).merits for mdp in self.common_mdps]
+            [self._record(agent, mdp).metric for mdp in self.common_mdps]
             for agent in (first, second)
         )
         return statistics.probability_of_improvement(ours, theirs)
@@ -190,24 +175,15 @@ class Results:
         columns["total_reward"] = np.array(columns["total_reward"], dtype=np.float64)
         columns["score"] = [score for record in self._all_records() for score in record.scores]
         columns["error"] = [cell.error for cell in self.cells]
-        for name in self.figure_names:
+        for name in self.metric_names:
             column = f"report_{name}" if name in columns else name
             columns[column] = [cell.report.get(name, np.nan) for cell in self.cells]
         return pandas.DataFrame(columns)
 
-    def plot(self, mdps: Sequence[str] = (), agents: Sequence[str] = ()) -> "Figure":
-        """The report's learning curves as a Matplotlib figure, with a panel per MDP."""
-        from polyglue.experiments.report.figure import curves_figure
-
-        return curves_figure(self, _chosen("MDP", mdps, self.mdps), self._ranked(agents))
-
     @cached_property
-    def figure_names(self) -> list[str]:
-        """The names of the environments' own figures, such as `collisions`."""
+    def metric_names(self) -> list[str]:
+        """The names of the environments' own metrics, such as `collisions`."""
         return list(dict.fromkeys(name for cell in self.cells for name in cell.report))
-
-    def _ranked(self, agents: Sequence[str]) -> list[str]:
-        return _chosen("agent", agents, [standing.agent for standing in self.leaderboard])
 
     def _all_records(self) -> list[Record]:
         return [record for by_mdp in self.records.values() for record in by_mdp.values()]
@@ -229,11 +205,3 @@ class Results:
                 if record := by_mdp.get(mdp):
                     row[[places[cell.seed] for cell in record.cells]] = values(record)
         return array
-
-
-def _chosen(kind: str, names: Sequence[str], known: list[str]) -> list[str]:
-    chosen = [names] if isinstance(names, str) else list(names)
-    for name in chosen:
-        if name not in known:
-            raise unknown(kind, name, known)
-    return chosen or known

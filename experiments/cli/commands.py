@@ -80,9 +80,9 @@ def report(
     ] = None,
 ) -> None:
     """Print the leaderboard, and write it with plots as one HTML page."""
-    from polyglue.experiments.analysis.results import load
     from polyglue.experiments.api import write_report
     from polyglue.experiments.report import print_tables
+    from polyglue.experiments.report.results import load
 
     page = out or folders[0] / ("comparison.html" if folders[1:] else "report.html")
     if page.exists() and page.suffix.lower() not in (".html", ".htm"):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.report.svg import SvgAxes
 
@@ -29,7 +29,7 @@ def colours_of(agents: Sequence[str]) -> dict[str, str]:
 
 
 def draw_curves(
-    axes: "Axes | SvgAxes", results: Results, mdp: str, colours: Mapping[str, str]
+    axes: "Axes | SvgAxes", results: ResultSet, mdp: str, colours: Mapping[str, str]
 ) -> None:
     """Earnings against steps: the mean over finished seeds, and a band for their spread."""
     steps, means = results.curve_steps(mdp), []

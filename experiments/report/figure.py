@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.report.curves import GREY, colours_of, draw_curves
 from polyglue.experiments.report.wording import printable
@@ -15,7 +15,8 @@ from rlglue_bridge.errors import PolyglueError
 MOST_PANELS = 64
 
 
-def curves_figure(results: Results, mdps: Sequence[str], agents: Sequence[str]) -> Figure:
+def curves_figure(results: ResultSet, mdps: Sequence[str], agents: Sequence[str]) -> Figure:
+    """A panel of learning curves for each MDP."""
     if not 0 < len(mdps) <= MOST_PANELS:
         raise PolyglueError(
             f"a figure holds 1 to {MOST_PANELS} MDPs, not {len(mdps):,}; choose with mdps=[...]"

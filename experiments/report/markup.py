@@ -35,28 +35,34 @@ def table(
 
 
 def paragraphs(texts: Iterable[str], kind: str = "note") -> str:
+    """Plain texts as paragraphs of one CSS class."""
     return "".join(f'<p class="{kind}">{escape(text)}</p>' for text in texts)
 
 
 def name_of(name: str, letters: int = 100) -> str:
+    """A name, escaped and of bounded length."""
     return escape(shortened(name, letters))
 
 
 def legend(agent: str, colours: Colours, letters: int = 100) -> str:
+    """An entrant's name after a dot of its colour."""
     dot = "" if colours[agent] == GREY else f'<i style="background:{colours[agent]}"></i>'
     return dot + name_of(agent, letters)
 
 
 def estimate(estimate: Estimate | None) -> str:
+    """A value with its interval."""
     bounds = wording.interval(estimate)
     return wording.point(estimate) + (f" <small>{bounds}</small>" if bounds else "")
 
 
 def time_per_step(records: Iterable[Record]) -> str:
-    seconds = seconds_per_step([cell for record in records for cell in record.finished])
+    """The median wall time of a step."""
+    seconds = seconds_per_step(records)
     return duration(seconds) if seconds > 0 else NONE
 
 
 def cell_count(stored: int, failed: int, missing: int) -> str:
+    """The cells planned, with those that failed or are missing."""
     gaps = "".join(f"<em>{gap}</em>" for gap in wording.gaps(failed, missing))
     return f"{stored + missing:,}{gaps}"

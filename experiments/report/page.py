@@ -9,22 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.formatting import counted, seeds_text, shortened
-from polyglue.experiments.report import mdp_sections, wording
+from polyglue.experiments.report import markup, mdp_sections, wording
 from polyglue.experiments.report.curves import colours_of
-from polyglue.experiments.report.markup import (
-    MOST_COMPARED,
-    Colours,
-    cell_count,
-    estimate,
-    legend,
-    name_of,
-    paragraphs,
-    table,
-    time_per_step,
-)
+from polyglue.experiments.report.markup import Colours, legend, name_of, paragraphs, table
 from polyglue.experiments.report.svg import escape, interval_bars
 from polyglue.experiments.report.wording import NONE, number
 from polyglue.experiments.statistics import RESAMPLES, Estimate
@@ -35,7 +25,8 @@ MOST_BARS = 500
 ERROR_LETTERS = 500_000  # shared among the failures
 
 
-def write_page(results: Results, path: str | os.PathLike[str]) -> None:
+def write_page(results: ResultSet, path: str | os.PathLike[str]) -> None:
+    """Write the report as one HTML file."""
     colours = colours_of([standing.agent for standing in results.leaderboard])
     sections = {
         "Leaderboard": _leaderboard(results, colours),
@@ -75,7 +66,7 @@ def write_page(results: Results, path: str | os.PathLike[str]) -> None:
         file.write(page.encode())
 
 
-def _leaderboard(results: Results, colours: Colours) -> str:
+def _leaderboard(results: ResultSet, colours: Colours) -> str:
     if not results.cells:
         return paragraphs(["No cell has finished."])
     board, missing = results.leaderboard, Counter(key[0] for key in results.missing)
@@ -90,11 +81,11 @@ def _leaderboard(results: Results, colours: Colours) -> str:
             [
                 rank + legend(standing.agent, colours),
                 number(standing.total_reward),
-                estimate(standing.mean),
+                markup.estimate(standing.mean),
                 bar,
-                estimate(standing.interquartile_mean),
-                time_per_step(records),
-                cell_count(standing.cells, standing.failed, missing[standing.agent]),
+                markup.estimate(standing.interquartile_mean),
+                markup.time_per_step(records),
+                markup.cell_count(standing.cells, standing.failed, missing[standing.agent]),
             ]
         )
     headings = ["Entrant", "Total reward", "Mean score", "0 to 1", "Interquartile mean"]
@@ -114,9 +105,9 @@ def _leaderboard(results: Results, colours: Colours) -> str:
     return paragraphs(wording.verdict(results), "verdict") + ranking + paragraphs(notes)
 
 
-def _head_to_head(results: Results, colours: Colours) -> str:
+def _head_to_head(results: ResultSet, colours: Colours) -> str:
     ranked = [standing.agent for standing in results.leaderboard if standing.rank]
-    agents = ranked[:MOST_COMPARED]
+    agents = ranked[: markup.MOST_COMPARED]
     if len(agents) < 2:
         return ""
     chances = {}
@@ -146,7 +137,7 @@ def _head_to_head(results: Results, colours: Colours) -> str:
     return table(headings, rows, "matrix") + paragraphs([note])
 
 
-def _failures(results: Results) -> str:
+def _failures(results: ResultSet) -> str:
     faults = wording.faults(results)
     letters = min(2000, max(40, ERROR_LETTERS // max(1, len(faults))))
     rows = [
@@ -158,7 +149,7 @@ def _failures(results: Results) -> str:
     return table(headings, rows, "words") + paragraphs([note]) if rows else ""
 
 
-def _missing(results: Results) -> str:
+def _missing(results: ResultSet) -> str:
     seeds: dict[tuple[str, str], list[int]] = defaultdict(list)
     for agent, mdp, seed in results.missing:
         seeds[agent, mdp].append(seed)
@@ -172,7 +163,7 @@ def _missing(results: Results) -> str:
     return table(["Entrant", "MDPs", "Seeds"], rows, "words") if rows else ""
 
 
-def _reproduction(results: Results) -> str:
+def _reproduction(results: ResultSet) -> str:
     commands = [command for folder in results.folders for command in results.commands[folder]]
     commands.append(shlex.join(["polyglue", "report", *map(str, results.folders)]))
     page = "".join(f"<pre>{escape(command)}</pre>" for command in commands)

@@ -17,6 +17,7 @@ BAR_WIDTH = 170
 
 
 def escape(text: str, quote: bool = False) -> str:
+    """Any text, made safe for HTML."""
     return html.escape(printable(text), quote)
 
 
@@ -29,6 +30,7 @@ class SvgAxes:
         self._linear_below = 0.0  # 0: linear everywhere
 
     def plot(self, x: ArrayLike, y: ArrayLike, color: str, linewidth: float, label: str) -> None:
+        """Draw a line, with its label as a tooltip."""
         style = f'fill="none" stroke="{color}" stroke-width="{linewidth}"'
         tooltip = f"<title>{escape(shortened(label, 80))}</title>"
         self._paths.append((np.asarray(x, float), np.asarray(y, float), style, tooltip))
@@ -36,14 +38,17 @@ class SvgAxes:
     def fill_between(
         self, x: ArrayLike, low: Floats, high: Floats, color: str, alpha: float, linewidth: float
     ) -> None:
+        """Draw a band."""
         style = f'fill="{color}" fill-opacity="{alpha}" stroke-width="{linewidth}"'
         self._paths.append((np.r_[x, np.flip(x)], np.r_[low, np.flip(high)], style, ""))
 
     def axhline(self, y: float, color: str, linewidth: float, linestyle: str) -> None:
+        """Draw a level across the plot."""
         dashes = ' stroke-dasharray="5 4"' if linestyle == "--" else ""
         self._levels.append((y, f'stroke="{color}" stroke-width="{linewidth}"{dashes}'))
 
     def set_yscale(self, scale: str, linthresh: float) -> None:
+        """With `symlog`, the axis is logarithmic beyond ±`linthresh`."""
         self._linear_below = linthresh if scale == "symlog" else 0.0
 
     def render(self, description: str, unit: str) -> str:

@@ -1,15 +1,16 @@
 """The per-MDP table and the leaderboard, on standard output."""
 
+import sys
+import textwrap
 from collections import Counter
 
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from polyglue.experiments.analysis.ranking import Record
-from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.report import wording
 from polyglue.experiments.report.wording import NONE, number
@@ -19,12 +20,12 @@ MOST_ENTRANTS = 20
 MOST_COMPARED = 4  # entrants side by side, once a row for each would be too long
 MOST_FAULTS = 5
 NAME_WIDTH = 20  # names fold at this width before the numbers move to a further table
-GAP = 2
+HEADING_WIDTH = 14
 
 Row = list[str]
 
 
-def print_tables(results: Results) -> None:
+def print_tables(results: ResultSet) -> None:
     """Print a summary that stays short however many cells there are. The page has the rest."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not results.cells:
@@ -48,17 +49,16 @@ def print_tables(results: Results) -> None:
     _say_rest(console, len(faults) - MOST_FAULTS, "more failure")
 
 
-def _print_entrant(console: Console, results: Results) -> None:
+def _print_entrant(console: Console, results: ResultSet) -> None:
     [standing] = results.leaderboard
     records, missing = results.records[standing.agent], Counter(key[1] for key in results.missing)
     rows = [
-        [mdp, *_figures(results, records.get(mdp), missing[mdp])]
-        for mdp in results.mdps[:MOST_ROWS]
+        [mdp, *_row(results, records.get(mdp), missing[mdp])] for mdp in results.mdps[:MOST_ROWS]
     ]
     episodes = None if standing.failed else sum(record.episodes for record in records.values())
     reward = _reward(standing.total_reward, standing.failed, len(results.missing))
     total = ["Total", reward, number(episodes), wording.point(standing.mean)]
-    total += [""] * len(results.figure_names)
+    total += [""] * len(results.metric_names)
     _say(console, f"{standing.agent}, {_seeds(results)}", "bold")
     _print_table(console, ["MDP", *_headings(results)], rows, total=total)
     _say_rest(console, len(results.mdps) - MOST_ROWS, "more MDP")
@@ -66,7 +66,7 @@ def _print_entrant(console: Console, results: Results) -> None:
         _say(console, f"Mean score {wording.point(standing.mean)}, 95% interval {bounds}.")
 
 
-def _print_field(console: Console, results: Results) -> None:
+def _print_field(console: Console, results: ResultSet) -> None:
     agents = [standing.agent for standing in results.leaderboard]
     missing = Counter(key[:2] for key in results.missing)
     if len(agents) * len(results.mdps) <= MOST_ROWS:
@@ -74,7 +74,7 @@ def _print_field(console: Console, results: Results) -> None:
             [
                 "" if place else mdp,
                 agent,
-                *_figures(results, results.records[agent].get(mdp), missing[agent, mdp]),
+                *_row(results, results.records[agent].get(mdp), missing[agent, mdp]),
             ]
             for mdp in results.mdps
             for place, agent in enumerate(agents)
@@ -84,18 +84,20 @@ def _print_field(console: Console, results: Results) -> None:
     else:
         leaders = agents[:MOST_COMPARED]
         rows = [
-            [mdp, *(_total(results.records[a].get(mdp), missing[a, mdp]) for a in leaders)]
+            [
+                mdp,
+                *(_row(results, results.records[a].get(mdp), missing[a, mdp])[0] for a in leaders),
+            ]
             for mdp in results.mdps[:MOST_ENTRANTS]
         ]
         whose = f" of the first {len(leaders)} entrants" if len(agents) > len(leaders) else ""
         _say(console, f"Total reward{whose}, {_seeds(results)}", "bold")
-        share = (console.width - NAME_WIDTH) // len(leaders) - GAP
-        _print_table(console, ["MDP", *leaders], rows, heading_width=share)
+        _print_table(console, ["MDP", *leaders], rows)
         _say_rest(console, len(results.mdps) - MOST_ENTRANTS, "more MDP")
     console.print()
 
 
-def _print_leaderboard(console: Console, results: Results) -> None:
+def _print_leaderboard(console: Console, results: ResultSet) -> None:
     missing = Counter(key[0] for key in results.missing)
     rows = [
         [
@@ -116,19 +118,16 @@ def _print_leaderboard(console: Console, results: Results) -> None:
         _say(console, sentence)
 
 
-def _headings(results: Results) -> Row:
-    return ["Total reward", "Episodes", "Score", *results.figure_names]
+def _headings(results: ResultSet) -> Row:
+    return ["Total reward", "Episodes", "Score", *results.metric_names]
 
 
-def _figures(results: Results, record: Record | None, missing: int) -> Row:
+def _row(results: ResultSet, record: Record | None, missing: int) -> Row:
     if not record:
-        return [_total(record, missing)] + [NONE] * (2 + len(results.figure_names))
-    own = (number(record.figure(name)) for name in results.figure_names)
-    return [_total(record, missing), number(record.episodes), wording.score(record.score), *own]
-
-
-def _total(record: Record | None, missing: int) -> str:
-    return _reward(record.total, record.failed, missing) if record else _reward(None, 0, missing)
+        return [_reward(None, 0, missing)] + [NONE] * (2 + len(results.metric_names))
+    own = (number(record.reported(name)) for name in results.metric_names)
+    total = _reward(record.total, record.failed, missing)
+    return [total, number(record.episodes), wording.score(record.score), *own]
 
 
 def _reward(total: float | None, failed: int, missing: int) -> str:
@@ -137,60 +136,40 @@ def _reward(total: float | None, failed: int, missing: int) -> str:
     return "\n".join(line for line in lines if line != NONE) or NONE
 
 
-def _seeds(results: Results) -> str:
+def _seeds(results: ResultSet) -> str:
     seeds = results.seeds
     return f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {counted(len(seeds), 'seed')}"
 
 
 def _print_table(
-    console: Console,
-    headings: Row,
-    rows: list[Row],
-    names: int = 1,
-    total: Row | None = None,
-    heading_width: int = NAME_WIDTH,
+    console: Console, headings: Row, rows: list[Row], names: int = 1, total: Row | None = None
 ) -> None:
-    """The first `names` columns fold. The others never do: any that do not fit follow below."""
-    headings = [_safe(console, heading) for heading in headings]
-    body = [
-        [_safe(console, name) for name in row[:names]] + row[names:]
-        for row in ([*rows, total] if total else rows)
-    ]
-    widths = {}
-    for place, heading in enumerate(headings):
-        width = max(cell_len(line) for row in body for line in row[place].split("\n"))
-        if width or place < names:  # an empty column is left out
-            widths[place] = max(width, min(cell_len(heading), max(heading_width, 8)))
-    least = {place: min(widths[place], NAME_WIDTH) for place in range(names)}
-    room = console.width - sum(least.values()) - GAP * (names - 1)
-    parts: list[dict[int, int]] = [{}]
-    for place in list(widths)[names:]:
-        if parts[-1] and sum(parts[-1].values()) + widths[place] + GAP > room:
-            parts.append({})
-        parts[-1][place] = widths[place] + GAP
-    for part in parts:
-        if part is not parts[0]:
-            console.print()
-        spare = max(0, room - sum(part.values()))
+    """The first `names` columns fold. Numbers never do: those that do not fit follow below."""
+    body = [*rows, total] if total else rows
+
+    def show(places: list[int]) -> None:
         table = Table(box=box.HORIZONTALS, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-        for place, width in least.items():
-            extra = min(spare, widths[place] - width)
-            spare -= extra
-            table.add_column(Text(headings[place]), width=width + extra, overflow="fold")
-        for place in part:
-            table.add_column(
-                Text(headings[place]), width=widths[place], justify="right", overflow="fold"
-            )
-        for index, row in enumerate(body):
-            table.add_row(
-                *(Text(row[place]) for place in (*least, *part)),
-                style="bold" if index == len(rows) else None,
-                end_section=index == len(rows) - 1,
-            )
-        # Set, so that Rich does not squeeze the numbers in a narrow window.
-        columns = [column.width or 0 for column in table.columns]
-        table.width = sum(columns) + GAP * (len(columns) - 1)
+        for heading in headings[:names]:
+            table.add_column(heading, max_width=NAME_WIDTH, overflow="fold")
+        for place in places:
+            heading = textwrap.fill(_safe(console, headings[place]), HEADING_WIDTH)
+            table.add_column(heading, justify="right", no_wrap=True)
+        for count, row in enumerate(body, 1):
+            cells = [*(_safe(console, name) for name in row[:names]), *(row[i] for i in places)]
+            table.add_row(*cells, style="bold" * (row is total), end_section=count == len(rows))
+        least = console.measure(table, options=console.options.update_width(sys.maxsize)).maximum
+        if least <= console.width:
+            for column in table.columns:
+                column.max_width = None
+        elif half := len(places) // 2:
+            show(places[:-half])
+            console.print()
+            return show(places[-half:])
+        else:
+            table.width = least  # or Rich would squeeze the numbers
         console.print(table, crop=False)
+
+    show([place for place in range(names, len(headings)) if any(row[place] for row in body)])
 
 
 def _say(console: Console, text: str, style: str = "") -> None:

@@ -2,26 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from polyglue.experiments.analysis.results import Results
+from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.statistics import Estimate
 
 NONE = "-"
 FEW_SEEDS = 5  # below this, percentile intervals are much too narrow
-
-
-class Fault(NamedTuple):
-    """Cells of one entrant on one MDP that failed in the same way."""
-
-    agent: str
-    mdp: str
-    seeds: str
-    status: str
-    error: str
 
 
 def printable(text: str) -> str:
@@ -32,47 +21,53 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
+    """`a, b, c, d and 3 more`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
-def number(value: float | None, figures: int = 4) -> str:
-    """To so many significant figures, but keeping every digit before the point."""
+def number(value: float | None, digits: int = 4) -> str:
+    """To so many significant digits, but keeping every digit before the point."""
     if value is None or math.isnan(value):
         return NONE
-    return f"{value:z,.0f}" if 10 ** (figures - 1) <= abs(value) < 1e15 else f"{value:z.{figures}g}"
+    return f"{value:z,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:z.{digits}g}"
 
 
 def score(value: float | None) -> str:
+    """A score, to three decimals."""
     if value is None or math.isnan(value):
         return NONE
     return f"{value:z.3f}" if abs(value) < 1000 else number(value)
 
 
 def point(estimate: Estimate | None) -> str:
+    """An estimate's value."""
     return score(estimate.value if estimate else None)
 
 
 def interval(estimate: Estimate | None, digits: int = 3) -> str:
+    """An estimate's interval in brackets, if it has one."""
     if not (estimate and estimate.interval):
         return ""
     return "[{:z.{digits}f}, {:z.{digits}f}]".format(*estimate.interval, digits=digits)
 
 
 def gaps(failed: int, missing: int) -> list[str]:
+    """`2 failed` and `1 missing`, where there are any."""
     counts = {"failed": failed, "missing": missing}
     return [f"{count:,} {word}" for word, count in counts.items() if count]
 
 
-def faults(results: Results) -> list[Fault]:
+def faults(results: ResultSet) -> list[tuple[str, ...]]:
+    """(entrant, MDP, seeds, status, error) for each group of cells that failed alike."""
     seeds = defaultdict(list)
     for cell in results.failed:
         status = "no total" if cell.status == "ok" else cell.status
         seeds[cell.agent, cell.mdp, status, cell.error].append(cell.seed)
-    return [Fault(*key[:2], seeds_text(group), *key[2:]) for key, group in seeds.items()]
+    return [(*key[:2], seeds_text(group), *key[2:]) for key, group in seeds.items()]
 
 
-def favoured(results: Results, first: str, second: str, chance: Estimate) -> str | None:
+def favoured(results: ResultSet, first: str, second: str, chance: Estimate) -> str | None:
     """The entrant that a probability of improvement shows to be better, if it shows either."""
     runs = min(
         len(results.records[agent][mdp].cells)
@@ -86,7 +81,7 @@ def favoured(results: Results, first: str, second: str, chance: Estimate) -> str
     return first if low > 0.5 else second if high < 0.5 else None
 
 
-def verdict(results: Results) -> list[str]:
+def verdict(results: ResultSet) -> list[str]:
     """Whether the leader really is better than the runner-up."""
     leaders = [standing.agent for standing in results.leaderboard[:2] if standing.rank]
     if len(leaders) < 2:
@@ -98,12 +93,12 @@ def verdict(results: Results) -> list[str]:
         second: f"run for run, {second} is better",
         None: "more seeds are needed to tell them apart",
     }
-    figure = f"{chance.value:z.2f} {interval(chance, 2)}".strip()
+    text = f"{chance.value:z.2f} {interval(chance, 2)}".strip()
     ending = endings[favoured(results, first, second, chance)]
-    return [f"A run of {first} beats one of {second} with probability {figure}: {ending}."]
+    return [f"A run of {first} beats one of {second} with probability {text}: {ending}."]
 
 
-def scale_notes(results: Results) -> list[str]:
+def scale_notes(results: ResultSet) -> list[str]:
     """What a score means, for each kind of MDP that is here."""
     measured: list[str] = []
     relative: list[str] = []
@@ -131,9 +126,11 @@ def scale_notes(results: Results) -> list[str]:
     return notes
 
 
-def cautions(results: Results) -> list[str]:
-    """Whatever a reader must know before comparing the figures."""
-    notes = list(_capped(results.relabelled))
+def cautions(results: ResultSet) -> list[str]:
+    """Whatever a reader must know before comparing the numbers."""
+    notes = results.relabelled[:5]
+    if rest := len(results.relabelled[5:]):
+        notes.append(f"Likewise for {counted(rest, 'more entrant')}.")
     if results.failed:
         ranking = ", and ranks below every entrant with a smaller share of failures"
         notes.append(
@@ -152,17 +149,18 @@ def cautions(results: Results) -> list[str]:
         notes.append("Nobody is ranked, since the entrants have no MDP in common.")
     elif common and (left_out := [mdp for mdp in results.mdps if mdp not in common]):
         notes.append(
-            f"Overall figures cover {len(common):,} of {len(results.mdps):,} MDPs. Left out, since "
+            f"Overall results cover {len(common):,} of {len(results.mdps):,} MDPs. Left out, since "
             f"some entrant has no result there: {listed(left_out)}."
         )
     if any(len(set(seeds)) > 1 for seeds in _seeds_by_mdp(results)):
-        notes.append("The entrants' seeds differ: each one's figures are means over its own.")
+        notes.append("The entrants' seeds differ: each one's results are means over its own.")
     if len(results.versions) > 1:
         notes.append(f"These results come from polyglue versions {listed(results.versions)}.")
     return notes
 
 
-def seed_notes(results: Results) -> list[str]:
+def seed_notes(results: ResultSet) -> list[str]:
+    """What too few seeds mean for the intervals."""
     fewest = min((len(seeds) for row in _seeds_by_mdp(results) for seeds in row), default=FEW_SEEDS)
     if fewest == 1:
         return ["One seed gives no interval, and a gap may be luck: add seeds with --seeds 0-9."]
@@ -171,15 +169,9 @@ def seed_notes(results: Results) -> list[str]:
     return []
 
 
-def _seeds_by_mdp(results: Results) -> list[list[tuple[int, ...]]]:
+def _seeds_by_mdp(results: ResultSet) -> list[list[tuple[int, ...]]]:
     begun = [by_mdp for by_mdp in results.records.values() if by_mdp]
     return [
         [tuple(cell.seed for cell in by_mdp[mdp].cells) for by_mdp in begun]
         for mdp in results.common_mdps
     ]
-
-
-def _capped(notes: Sequence[str], most: int = 5) -> Iterable[str]:
-    yield from notes[:most]
-    if len(notes) > most:
-        yield f"Likewise for {counted(len(notes) - most, 'more entrant')}."

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from polyglue.experiments.analysis.merging import Merged
-from polyglue.experiments.analysis.results import Results, load
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.report import print_tables, write_page
+from polyglue.experiments.report.results import Results, load
 from polyglue.experiments.report.svg import SvgAxes
 from tests.results_folders import FAILED, mdp_named, write_folder
 
@@ -170,7 +170,7 @@ def test_a_report_is_light_to_import_and_prints_in_ascii(tmp_path):
     program = f"""
 import sys
 sys.stdout.reconfigure(encoding="ascii")
-from polyglue.experiments.analysis.results import load
+from polyglue.experiments.report.results import load
 from polyglue.experiments.report import print_tables, write_page
 print_tables(results := load({str(tmp_path)!r}))
 write_page(results, {str(tmp_path / "page.html")!r})

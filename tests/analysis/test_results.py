@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.ranking import make_records, rank_entrants
-from polyglue.experiments.analysis.results import load
 from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.cells import CellOutput, CellResult
+from polyglue.experiments.report.results import load
 from rlglue_bridge.errors import PolyglueError
 from tests.results_folders import FAILED, mdp_named, write_folder
 
