@@ -9,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rlglue_bridge import PolyglueError, Range, Space, Value
-from rlglue_bridge.limits import MAX_COUNT
+from rlglue_bridge.values import MAX_COUNT
 
 _INT32 = np.iinfo(np.int32)
 _UNBOUNDED = float(np.finfo(np.float32).max)  # which some tasks write for infinity

@@ -11,8 +11,7 @@ from polyglue.experiments.formatting import seeds_text
 from polyglue.experiments.report import write_page
 from polyglue.experiments.report.results import Results, load
 from polyglue.experiments.runner.sweep import Tournament
-from rlglue_bridge.errors import unknown
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import notify, unknown
 
 
 def run(

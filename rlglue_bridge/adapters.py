@@ -21,6 +21,7 @@ def adopt_agent(agent: Any) -> Agent:
 
 
 def adopt_environment(environment: Any) -> Environment:
+    """`environment` itself, or a stand-in, as for an agent."""
     stand_in = _stand_in(environment, Environment, "env_")
     if wants_lists():
         stand_in.env_step = lambda action: environment.env_step(as_lists(action))
@@ -55,5 +56,6 @@ def wants_lists() -> bool:
 
 
 def as_lists(value: Value) -> Value:
+    """The same value, with lists in place of arrays."""
     ints, doubles = (np.asarray(part).tolist() for part in (value.intArray, value.doubleArray))
     return Value(ints, doubles, value.charArray)

@@ -1,7 +1,10 @@
-"""Faults that one line explains. The command line prints them without a traceback."""
+"""Faults and notices that one line explains. The command line prints no traceback for them."""
 
 import difflib
+import sys
 from collections.abc import Iterable
+
+COMPILING = "compiling kernels for first use; they are cached for later runs"
 
 
 class PolyglueError(Exception):
@@ -37,10 +40,16 @@ class ProtocolError(PolyglueError):
 
 
 class PeerError(PolyglueError):
-    """The program at the other end of a link died or misbehaved."""
+    """The program at the other end of a connection died or misbehaved."""
+
+
+def notify(text: str) -> None:
+    """Tell the user something, on standard error."""
+    print(f"polyglue: {text}", file=sys.stderr, flush=True)
 
 
 def one_line(error: BaseException) -> str:
+    """An exception as one line, with its type unless it is ours."""
     if isinstance(error, KeyboardInterrupt):
         return "it was interrupted"
     text = str(error) if isinstance(error, PolyglueError) else f"{type(error).__name__}: {error}"
@@ -60,6 +69,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> PolyglueError:
 
 
 def missing_extra(feature: str, extra: str) -> PolyglueError:
+    """The error for a feature whose optional dependency is not installed."""
     return PolyglueError(
         f"{feature} needs the {extra!r} extra: run `pip install '.[{extra}]'` in a polyglue "
         f"clone, or `pip install 'polyglue[{extra}]'` where polyglue is already installed"

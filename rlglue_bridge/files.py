@@ -15,6 +15,7 @@ PARTIAL_FILES = ".*.polyglue-partial"
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which becomes `path` when the block ends without an exception."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.polyglue-partial")
     try:
         with partial.open("wb") as file:
@@ -30,9 +31,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def is_saved_agent(path: Path) -> bool:
+    """Whether `path` is an archive with a saved agent's header."""
     return zipfile.is_zipfile(path) and zipfile.Path(path, AGENT_HEADER).exists()
 
 
 def require_replaceable(path: Path) -> None:
+    """Refuse to save an agent over a file of another kind."""
     if path.exists() and not is_saved_agent(path):
         raise PolyglueError(f"{path} exists and is not a saved agent, so it was left alone")

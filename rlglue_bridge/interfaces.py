@@ -16,40 +16,51 @@ class Agent(Protocol):
     """
 
     def agent_init(self, task_spec: str, /) -> None:
+        """Prepare for a new task."""
         return None
 
     @abstractmethod
-    def agent_start(self, observation: Observation, /) -> Action: ...
+    def agent_start(self, observation: Observation, /) -> Action:
+        """The first action of an episode."""
 
     @abstractmethod
-    def agent_step(self, reward: float, observation: Observation, /) -> Action: ...
+    def agent_step(self, reward: float, observation: Observation, /) -> Action:
+        """Learn from the last action's reward, and choose the next."""
 
     def agent_end(self, reward: float, /) -> None:
+        """Learn from the reward that ended the episode."""
         return None
 
     def agent_cleanup(self) -> None:
+        """Release what init took."""
         return None
 
     def agent_message(self, message: str, /) -> str | None:
+        """Answer free text, such as `seed 7`. None is sent as empty text."""
         return None
 
 
 class Environment(Protocol):
-    """`env_init` returns the task spec. `env_start` may come in the middle of an episode."""
+    """Calls come in an agent's order. `env_start` may come in the middle of an episode."""
 
     @abstractmethod
-    def env_init(self) -> str: ...
+    def env_init(self) -> str:
+        """Prepare for a new run, and return the task spec."""
 
     @abstractmethod
-    def env_start(self) -> Observation: ...
+    def env_start(self) -> Observation:
+        """The first observation of a new episode."""
 
     @abstractmethod
-    def env_step(self, action: Action, /) -> Transition: ...
+    def env_step(self, action: Action, /) -> Transition:
+        """Take an action."""
 
     def env_cleanup(self) -> None:
+        """Release what init took."""
         return None
 
     def env_message(self, message: str, /) -> str | None:
+        """Answer free text, such as `seed 7`. None is sent as empty text."""
         return None
 
 

@@ -1,4 +1,4 @@
-"""The answering end of a link: requests become calls on an agent, environment or core."""
+"""The answering end of a connection: requests become calls on an agent, environment or core."""
 
 import threading
 from collections.abc import Callable
@@ -8,23 +8,10 @@ from rlglue_bridge.adapters import adopt_agent, adopt_environment
 from rlglue_bridge.errors import IllegalAction, PeerError, ProtocolError
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import Agent, Environment
-from rlglue_bridge.wire.codec import (
-    DOUBLE,
-    INT,
-    UNSIGNED,
-    Packed,
-    Payload,
-    joined,
-    pack_string,
-    pack_transition,
-    pack_value,
-    read_number,
-    read_string,
-    read_value,
-    relay_value,
-)
+from rlglue_bridge.wire import codec
+from rlglue_bridge.wire.codec import DOUBLE, Packed, Payload, pack_string, pack_value, read_value
 from rlglue_bridge.wire.codes import Code, describe
-from rlglue_bridge.wire.connection import Address, Closed, Link, address_from
+from rlglue_bridge.wire.connection import Address, Closed, Connection, address_from
 from rlglue_bridge.wire.waiting import announcing, connect
 
 # Held while a script is imported for its class: many end by serving it, with no `__main__` guard.
@@ -39,11 +26,11 @@ def _nothing(payload: Payload) -> tuple[()]:
 
 
 def _string(payload: Payload) -> tuple[str]:
-    return (read_string(payload),)
+    return (codec.read_string(payload),)
 
 
 def _reward(payload: Payload) -> tuple[float]:
-    return (read_number(DOUBLE, payload),)
+    return (codec.read_number(DOUBLE, payload),)
 
 
 def _value(read: Callable[..., Any]) -> Callable[[Payload], tuple[Any]]:
@@ -65,10 +52,11 @@ def _empty(result: object) -> bytes:
 
 
 def _counter(count: int) -> bytes:
-    return UNSIGNED.pack(count % 2**32)
+    return codec.UNSIGNED.pack(count % 2**32)
 
 
 def agent_handlers(agent: Agent) -> dict[int, Handler]:
+    """The handler of each request that an agent answers."""
     return {
         Code.agent_init: (_string, agent.agent_init, _empty),
         Code.agent_start: (_value(read_value), agent.agent_start, pack_value),
@@ -80,10 +68,11 @@ def agent_handlers(agent: Agent) -> dict[int, Handler]:
 
 
 def environment_handlers(environment: Environment) -> dict[int, Handler]:
+    """The handler of each request that an environment answers."""
     return {
         Code.env_init: (_nothing, environment.env_init, pack_string),
         Code.env_start: (_nothing, environment.env_start, pack_value),
-        Code.env_step: (_value(read_value), environment.env_step, pack_transition),
+        Code.env_step: (_value(read_value), environment.env_step, codec.pack_transition),
         Code.env_cleanup: (_nothing, environment.env_cleanup, _empty),
         Code.env_message: (_string, environment.env_message, pack_string),
     }
@@ -93,10 +82,10 @@ def core_handlers(glue: Glue) -> dict[int, Handler]:
     """For a core whose agent and environment are both remote, so that values stay as bytes."""
 
     def start(both: tuple[Any, Any]) -> bytes:
-        return joined(*map(pack_value, both))
+        return codec.joined(*map(pack_value, both))
 
     def step(both: tuple[Any, Any]) -> bytes:
-        return joined(pack_transition(both[0]), pack_value(both[1]))
+        return codec.joined(codec.pack_transition(both[0]), pack_value(both[1]))
 
     return {
         Code.RL_init: (_nothing, glue.RL_init, pack_string),
@@ -106,35 +95,41 @@ def core_handlers(glue: Glue) -> dict[int, Handler]:
         Code.RL_return: (_nothing, glue.RL_return, DOUBLE.pack),
         Code.RL_num_steps: (_nothing, glue.RL_num_steps, _counter),
         Code.RL_num_episodes: (_nothing, glue.RL_num_episodes, _counter),
-        Code.RL_episode: (lambda limit: (read_number(UNSIGNED, limit),), glue.RL_episode, INT.pack),
+        Code.RL_episode: (
+            lambda limit: (codec.read_number(codec.UNSIGNED, limit),),
+            glue.RL_episode,
+            codec.INT.pack,
+        ),
         Code.RL_agent_message: (_string, glue.RL_agent_message, pack_string),
         Code.RL_env_message: (_string, glue.RL_env_message, pack_string),
         Code.RL_env_start: (_nothing, glue.RL_env_start, pack_value),
-        Code.RL_env_step: (_value(relay_value), glue.RL_env_step, pack_transition),
-        Code.RL_agent_start: (_value(relay_value), glue.RL_agent_start, pack_value),
-        Code.RL_agent_step: (_reward_and_value(relay_value), glue.RL_agent_step, pack_value),
+        Code.RL_env_step: (_value(codec.relay_value), glue.RL_env_step, codec.pack_transition),
+        Code.RL_agent_start: (_value(codec.relay_value), glue.RL_agent_start, pack_value),
+        Code.RL_agent_step: (_reward_and_value(codec.relay_value), glue.RL_agent_step, pack_value),
         Code.RL_agent_end: (_reward, glue.RL_agent_end, _empty),
     }
 
 
-def answer_requests(link: Link, handlers: dict[int, Handler]) -> None:
+def answer_requests(connection: Connection, handlers: dict[int, Handler]) -> None:
     """Answer until the peer sends terminate."""
-    receive, send = link.receive, link.send
+    receive, send = connection.receive, connection.send
     handlers = {int(code): handler for code, handler in handlers.items()}
     while True:
         code, request = receive()
         if code not in handlers:
             if code == Code.terminate:
                 return
-            raise PeerError(f"{link.peer} sent {describe(code)}, which is not for this program")
+            raise PeerError(
+                f"{connection.peer} sent {describe(code)}, which is not for this program"
+            )
         read, call, pack = handlers[code]
         try:
             arguments = read(request)
         except ProtocolError as error:
-            raise link.malformed(code, error) from None
-        link.answering = code
+            raise connection.malformed(code, error) from None
+        connection.answering = code
         result = call(*arguments)
-        link.answering = 0
+        connection.answering = 0
         try:
             send(code, pack(result))
         except ProtocolError as error:
@@ -142,18 +137,20 @@ def answer_requests(link: Link, handlers: dict[int, Handler]) -> None:
             raise kind(f"{describe(code)} returned what cannot be sent: {error}") from None
 
 
-def serve_on(link: Link, handlers: dict[int, Handler], wait_limit: float = 0) -> None:
+def serve_on(connection: Connection, handlers: dict[int, Handler], wait_limit: float = 0) -> None:
     """Be the core's client until it ends the run. Raises PeerError if a fault ended it."""
-    with link.socket:
+    with connection.socket:
         try:
-            with announcing(link, f"the experiment to start at {link.peer}", wait_limit):
-                link.await_data()
-            answer_requests(link, handlers)
+            with announcing(
+                connection, f"the experiment to start at {connection.peer}", wait_limit
+            ):
+                connection.await_data()
+            answer_requests(connection, handlers)
         except BaseException as fault:
             if not isinstance(fault, Closed):
-                link.stop(fault)
+                connection.stop(fault)
             raise
-        if reason := link.stop_reason():
+        if reason := connection.stop_reason():
             raise reason
 
 

@@ -46,6 +46,7 @@ class Settings:
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Self:
+        """Settings from names and values as users give them."""
         hints = typing.get_type_hints(cls)
         names = [field.name for field in dataclasses.fields(cls)]
         parsed = {}
@@ -57,6 +58,7 @@ class Settings:
 
 
 def setting_name(key: str) -> str:
+    """The field that a key stands for: case, hyphens and spaces do not matter."""
     return re.sub(r"[-\s]+", "_", key.strip().lower())
 
 

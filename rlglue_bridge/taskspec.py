@@ -38,10 +38,12 @@ class Space:
 
     @cached_property
     def int_count(self) -> int:
+        """How many ints a value holds."""
         return sum(part.count for part in self.ints)
 
     @cached_property
     def double_count(self) -> int:
+        """How many doubles a value holds."""
         return sum(part.count for part in self.doubles)
 
     @property
@@ -79,6 +81,8 @@ class Space:
 
 @dataclass(frozen=True)
 class TaskSpec:
+    """What an environment tells an agent about the task."""
+
     observations: Space
     actions: Space
     rewards: Range = Range()
@@ -98,6 +102,7 @@ class TaskSpec:
 
 
 def bound_text(bound: float | None, whole: bool = False) -> str:
+    """A bound as task specs write it."""
     if bound is None:
         return "UNSPEC"
     if math.isinf(bound):

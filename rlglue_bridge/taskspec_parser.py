@@ -4,9 +4,10 @@ import math
 import re
 
 from rlglue_bridge.errors import TaskSpecError
-from rlglue_bridge.limits import MAX_COUNT, MAX_TASK_SPEC_CHARS
 from rlglue_bridge.taskspec import STANDARD_VERSION, Range, Space, TaskSpec
+from rlglue_bridge.values import MAX_COUNT
 
+MAX_TASK_SPEC_CHARS = 2**24
 _TOKEN = re.compile(r"\s*+([()]|[^\s()]+)?")
 _REAL = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d{1,19}(\.0*+)?", re.ASCII)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+MAX_COUNT = 4_000_000  # ints, doubles or chars in one value or space; the C core allows 1,000,000
+
 
 class Value:
     """An observation or action: ints, doubles and one-character strings.
@@ -16,6 +18,7 @@ class Value:
         self.charArray: Any = [] if chars is None else chars
 
     def sameAs(self, other: "Value") -> bool:
+        """Whether all three parts are equal."""
         return (
             list(self.intArray) == list(other.intArray)
             and list(self.doubleArray) == list(other.doubleArray)

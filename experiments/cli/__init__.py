@@ -8,7 +8,7 @@ import typer
 
 from polyglue.experiments.cli import commands, roles
 from polyglue.experiments.runner.exits import exit_on_faults
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import notify
 
 app = typer.Typer(
     help="The RL Competition 2009: its agents, its environments and RL-Glue.",

@@ -20,7 +20,7 @@ from rlglue_bridge.errors import one_line
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import CutOff
 from rlglue_bridge.remote import RemoteAgent
-from rlglue_bridge.wire.connection import Link
+from rlglue_bridge.wire.connection import Connection
 from rlglue_bridge.wire.waiting import CallWatch, watching
 
 _EVENTS = (
@@ -38,7 +38,7 @@ _COMPILE_TIME = 300.0  # seconds allowed to a bundled agent, which may be compil
 class _CheckedAgent(RemoteAgent):
     """Checks every action, even the last of a cut-off episode, and times each step."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Connection) -> None:
         super().__init__(link)
         self.rules: ActionRules | None = None
         self.times: list[float] = []

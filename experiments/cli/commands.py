@@ -12,7 +12,7 @@ from polyglue.experiments.episodes import KEPT_EPISODES
 from polyglue.experiments.formatting import counted
 from polyglue.experiments.registry import COMMAND_PREFIX
 from rlglue_bridge import Agent, PolyglueError
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import notify
 
 
 def run(

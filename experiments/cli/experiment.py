@@ -13,10 +13,9 @@ from polyglue.experiments.cells import CellOutput, CellResult, Mdp
 from polyglue.experiments.config.parsing import parse_seeds
 from polyglue.experiments.episodes import Episodes, Outcome
 from polyglue.experiments.protocol import spend_budget
-from rlglue_bridge.errors import PolyglueError, one_line
+from rlglue_bridge.errors import PolyglueError, notify, one_line
 from rlglue_bridge.remote import RemoteCore
 from rlglue_bridge.rlviz.shell import ShellDriver
-from rlglue_bridge.wire.connection import notify
 
 Round = tuple[Mdp, Callable[[], None]]  # an MDP, and what to do before its RL_init
 

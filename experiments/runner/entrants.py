@@ -18,9 +18,8 @@ from polyglue.experiments.registry import AGENTS, FAMILIES
 from polyglue.experiments.runner.pool import Crew, guest_in
 from polyglue.experiments.runner.supervisor import WorkerLost
 from rlglue_bridge import parse_task_spec
-from rlglue_bridge.errors import PolyglueError, TaskSpecError, unknown
+from rlglue_bridge.errors import PolyglueError, TaskSpecError, notify, unknown
 from rlglue_bridge.taskspec import STANDARD_VERSION
-from rlglue_bridge.wire.connection import notify
 
 Sweep = dict[str, list[str]]  # each setting's values
 _BROKEN = object()

@@ -7,8 +7,7 @@ import traceback
 from collections.abc import Iterator
 from types import TracebackType
 
-from rlglue_bridge.errors import PolyglueError, one_line
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import PolyglueError, notify, one_line
 
 _OUR_FOLDERS = tuple(
     os.path.join(os.path.dirname(__file__).rsplit(os.sep, 3)[0], package, "")

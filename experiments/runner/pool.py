@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from polyglue.experiments.cells import Cell, CellOutput, Conditions, Mdp
 from polyglue.experiments.registry import AGENTS, COMMAND_PREFIX, FAMILIES
 from polyglue.experiments.runner.supervisor import Supervisor, WorkerLost
-from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import PolyglueError, notify
 
 _STALE = 60  # seconds of idleness after which a worker may be about to leave by itself
 

@@ -17,8 +17,8 @@ from polyglue.experiments.cells import Entrant
 from polyglue.experiments.registry import COMMAND_PREFIX
 from rlglue_bridge.errors import PeerError
 from rlglue_bridge.wire.codes import Code
-from rlglue_bridge.wire.connection import Address, Link
-from rlglue_bridge.wire.listener import Lobby
+from rlglue_bridge.wire.connection import Address, Connection
+from rlglue_bridge.wire.listener import Listener
 
 GRACE = 2.0  # seconds in which a child that was told to stop may finish by itself
 
@@ -95,8 +95,8 @@ class Child:
 
     def __init__(self, command: str | list[str], role: Code) -> None:
         self._role = role
-        self._lobby = Lobby(Address(port=0))
-        self._link: Link | None = None
+        self._lobby = Listener(Address(port=0))
+        self._link: Connection | None = None
         self.address = self._lobby.address
         self.process = Tethered(
             command,
@@ -107,7 +107,7 @@ class Child:
             process_group=0,
         )
 
-    def link(self, wait_limit: float = math.inf) -> Link:
+    def link(self, wait_limit: float = math.inf) -> Connection:
         """Wait for the program to connect."""
         deadline = time.monotonic() + wait_limit
 
@@ -134,7 +134,7 @@ class Child:
 
 
 @contextlib.contextmanager
-def agent_child(entrant: Entrant, wait_limit: float) -> Iterator[Link]:
+def agent_child(entrant: Entrant, wait_limit: float) -> Iterator[Connection]:
     """The link to an agent's own process, which ends with the block."""
     child = Child(agent_command(entrant), Code.agent)
     try:

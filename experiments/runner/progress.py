@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from polyglue.experiments.formatting import duration
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import notify
 
 _LINE_EVERY = 10.0  # seconds
 

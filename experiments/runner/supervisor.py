@@ -23,8 +23,7 @@ from polyglue.experiments.runner.processes import (
     kill_group,
     python_command,
 )
-from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.wire.connection import COMPILING
+from rlglue_bridge.errors import COMPILING, PolyglueError
 
 MAX_LOG_BYTES = 2**24  # of one cell; past it, the start and the end are kept
 _PATIENCE = 300.0  # seconds for polyglue's own code, which may be compiling

@@ -21,8 +21,7 @@ from polyglue.experiments.runner import backends
 from polyglue.experiments.runner.entrants import enter, fingerprint
 from polyglue.experiments.runner.pool import crew_of, dismiss_crew, run_cell
 from polyglue.experiments.runner.progress import RunProgress
-from rlglue_bridge.errors import PolyglueError, one_line
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import PolyglueError, notify, one_line
 
 _FAILURES_SHOWN = 20
 _SUMMARY_EVERY = 5.0  # seconds

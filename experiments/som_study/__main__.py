@@ -12,8 +12,7 @@ from polyglue.experiments.runner.exits import exit_on_faults
 from polyglue.experiments.som_study.figures import draw_all
 from polyglue.experiments.som_study.runs import Period, Study, run_study
 from polyglue.experiments.som_study.tables import all_tables
-from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.wire.connection import notify
+from rlglue_bridge.errors import PolyglueError, notify
 
 # Each step of one run is held in memory, and two paths of every run.
 _FEWEST_STEPS, _MOST_STEPS, _MOST_SEEDS = 500, 10_000_000, 500

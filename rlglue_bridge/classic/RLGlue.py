@@ -26,42 +26,52 @@ def _as_wanted(*values: Value) -> tuple[Value, ...]:
 
 
 def RL_init() -> str:
+    """Initialise the environment and the agent, and return the task spec."""
     return str(_call("RL_init"))
 
 
 def RL_start() -> Observation_action:
+    """Begin an episode."""
     return Observation_action(*_as_wanted(*_call("RL_start")))
 
 
 def RL_step() -> Reward_observation_action_terminal:
+    """Take one step."""
     step, action = _call("RL_step")
     observation, action = _as_wanted(step.o, action)
     return Reward_observation_action_terminal(step.r, observation, action, int(step.terminal))
 
 
 def RL_episode(num_steps: int) -> int:
+    """Run an episode of at most `num_steps` steps (0: no limit). 1 if it ended by itself."""
     return int(_call("RL_episode", num_steps))
 
 
 def RL_return() -> float:
+    """The sum of the latest episode's rewards."""
     return float(_call("RL_return"))
 
 
 def RL_num_steps() -> int:
+    """The steps of the latest episode."""
     return int(_call("RL_num_steps"))
 
 
 def RL_num_episodes() -> int:
+    """How many episodes have ended since init."""
     return int(_call("RL_num_episodes"))
 
 
 def RL_agent_message(message: str | None) -> str:
+    """The agent's answer."""
     return str(_call("RL_agent_message", message))
 
 
 def RL_env_message(message: str | None) -> str:
+    """The environment's answer."""
     return str(_call("RL_env_message", message))
 
 
 def RL_cleanup() -> None:
+    """End the run."""
     _call("RL_cleanup")

@@ -17,6 +17,7 @@ def exit_for(fault: PolyglueError) -> NoReturn:
 
 @contextlib.contextmanager
 def exit_on_fault() -> Iterator[None]:
+    """`exit_for` any fault in the block."""
     try:
         yield
     except PolyglueError as fault:

@@ -14,6 +14,8 @@ class _AnyReceivedValue(type):
 
 
 class RL_Abstract_Type(Value, metaclass=_AnyReceivedValue):
+    """A value of so many zeros and empty characters."""
+
     def __init__(
         self, numInts: int | None = None, numDoubles: int | None = None, numChars: int | None = None
     ) -> None:
@@ -23,6 +25,7 @@ class RL_Abstract_Type(Value, metaclass=_AnyReceivedValue):
 
     @classmethod
     def fromAbstractType(cls, theAbstractType: Value) -> Self:
+        """A deep copy, as this class."""
         value = cls()
         for part in ("intArray", "doubleArray", "charArray"):
             setattr(value, part, copy.deepcopy(getattr(theAbstractType, part)))
@@ -30,20 +33,24 @@ class RL_Abstract_Type(Value, metaclass=_AnyReceivedValue):
 
 
 class Observation(RL_Abstract_Type):
-    pass
+    """What the agent sees."""
 
 
 class Action(RL_Abstract_Type):
-    pass
+    """What the agent does."""
 
 
 class Observation_action:
+    """What `RL_start` returns."""
+
     def __init__(self, theObservation: Any = None, theAction: Any = None) -> None:
         self.o = Observation() if theObservation is None else theObservation
         self.a = Action() if theAction is None else theAction
 
 
 class Reward_observation_terminal:
+    """What `env_step` returns."""
+
     def __init__(
         self, reward: Any = None, theObservation: Any = None, terminal: Any = None
     ) -> None:
@@ -53,6 +60,8 @@ class Reward_observation_terminal:
 
 
 class Reward_observation_action_terminal(Reward_observation_terminal):
+    """What `RL_step` returns."""
+
     def __init__(
         self,
         reward: Any = None,

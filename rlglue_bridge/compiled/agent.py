@@ -39,6 +39,7 @@ class AgentKernels(NamedTuple):
 
     @staticmethod
     def signatures(state: State) -> tuple[Any, Any, Any]:
+        """The numba signatures of the three kernels, for this kind of state."""
         own, reward = state._numba_type_, types.float64
         return (
             types.none(own, VECTOR, VECTOR),
@@ -64,6 +65,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         """The state of an agent that has learned nothing. Its shapes never depend on `rng`."""
 
     def check_task(self, task_spec: str) -> TaskSpec:
+        """The parsed task spec, if the agent and what it has loaded suit the task."""
         spec = parse_task_spec(task_spec)
         self.check(spec)
         if self._saved:
@@ -139,6 +141,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
             self.state.frozen = frozen
 
     def save(self, path: str | Path) -> None:
+        """Write the settings and the state to `path`."""
         if not self._is_ready:
             raise self._before_init()
         save_agent(Path(path), type(self).__name__, self.settings, self._task_spec, self.state)
@@ -159,6 +162,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
 
 
 def not_finite(reward: float, observation: Floats) -> IllegalObservation:
+    """The error for a step that holds NaN or infinity."""
     bad = np.flatnonzero(~np.isfinite(observation))
     what = f"{observation[bad[0]]} as observation {bad[0]}" if len(bad) else f"the reward {reward}"
     return IllegalObservation(f"the environment sent {what}; the agent needs finite numbers")

@@ -17,6 +17,8 @@ StateT = TypeVar("StateT", bound=State)
 
 
 class Component(Generic[SettingsT, StateT]):
+    """The base of `CompiledAgent` and `CompiledEnvironment`."""
+
     settings_type: ClassVar[type[Settings]] = Settings
     state: StateT  # exists from the first init on
     _is_ready = False
@@ -28,6 +30,7 @@ class Component(Generic[SettingsT, StateT]):
         self._finite = entry_point(all_finite, (types.float64, VECTOR))
 
     def new_generator(self) -> np.random.Generator:
+        """The generator of one init. The next init gets another."""
         seed, self.seed = self.seed, following_seed(self.seed)
         return np.random.default_rng(seed)
 

@@ -25,6 +25,7 @@ class EnvironmentKernels(NamedTuple):
 
     @staticmethod
     def signatures(state: State) -> tuple[Any, Any]:
+        """The numba signatures of the two kernels, for this kind of state."""
         own, outcome = state._numba_type_, types.Tuple((types.float64, types.boolean))
         return types.none(own, VECTOR), outcome(own, VECTOR, VECTOR)
 

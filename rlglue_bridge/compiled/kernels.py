@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast, overload
 import numba
 from numba.core import caching, event
 
-from rlglue_bridge.wire.connection import COMPILING, notify
+from rlglue_bridge.errors import COMPILING, notify
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OWN_IMPORT = re.compile(rb"^from ((?:polyglue|agents|rlglue_bridge)[\w.]*) import", re.M)

@@ -21,6 +21,7 @@ _DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.e
 
 
 def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state: State) -> None:
+    """Write an agent whole, or not at all."""
     require_replaceable(path)
     arrays, values = {}, {}
     for name, owner, field in state.leaves():
@@ -74,6 +75,7 @@ class SavedAgent:
         return json.loads(zipfile.Path(self.path, AGENT_HEADER).read_bytes())
 
     def check_fits(self, spec: TaskSpec) -> None:
+        """Refuse a task whose spaces differ from those that the agent was trained on."""
         saved = parse_task_spec(self.task_spec)
         for part in ("observations", "actions"):
             if (old := getattr(saved, part)) != (new := getattr(spec, part)):

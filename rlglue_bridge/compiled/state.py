@@ -142,6 +142,8 @@ class _Field:
 
 
 class StateType(types.Type):  # type: ignore[misc]
+    """numba's type for one subclass of State."""
+
     def __init__(self, name: str, fields: dict[str, tuple[Any, int]], slots: int) -> None:
         self.fields, self.slots = fields, slots
         self.layout = tuple(fields.items())

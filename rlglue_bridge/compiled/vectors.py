@@ -30,6 +30,7 @@ class Vector:
         return Vector, (self._space, self._name, self._error)
 
     def load(self, value: Value) -> Floats:
+        """Copy a value into the buffer."""
         ints, doubles = value.intArray, value.doubleArray
         if len(ints) != self._int_count or len(doubles) != self._double_count:
             raise self._error(
@@ -43,6 +44,7 @@ class Vector:
         return self.numbers
 
     def value(self) -> Value:
+        """The buffer as a value of its own."""
         return Value(
             self._ints.astype(np.int32) if self._int_count else [],
             self._doubles.copy() if self._double_count else [],
@@ -52,6 +54,7 @@ class Vector:
 
 @kernel(inline="always")
 def all_finite(reward: float, numbers: Floats) -> bool:
+    """Whether neither holds NaN or infinity."""
     finite = math.isfinite(reward)
     for index in range(len(numbers)):
         finite &= math.isfinite(numbers[index])

@@ -16,6 +16,8 @@ _MESSAGE = re.compile(r"TO=(\d\d?) FROM=(\d\d?) CMD=(\d{1,4}) VALTYPE=(\d) VALS=
 
 
 class Command(IntEnum):
+    """What a message asks of a shell."""
+
     reply = 0
     list = 1
     load = 2
@@ -25,6 +27,8 @@ class Command(IntEnum):
 
 
 class Message(NamedTuple):
+    """An RL-Viz message; `str` gives its text."""
+
     to: int
     sender: int
     command: int
@@ -36,6 +40,7 @@ class Message(NamedTuple):
 
 
 def parse_message(text: str) -> Message | None:
+    """The message in `text`, or None for any other text."""
     if not (match := _MESSAGE.fullmatch(text)):
         return None
     return Message(int(match[1]), int(match[2]), int(match[3]), int(match[4]), match[5])
@@ -50,6 +55,7 @@ class ParameterHolder:
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Read a holder's text."""
         holder, tokens = cls(), filter(None, text.strip().split("_"))
         try:
             if (first := next(tokens)) == "NULL":
@@ -75,6 +81,7 @@ class ParameterHolder:
         return "".join(f"{token}_" for token in tokens)
 
     def name_of(self, alias: str) -> str:
+        """The full name of a parameter, in any letter case or by an alias."""
         names = {name: name for name in self.parameters} | dict(self.aliases)
         names = {key: name for key, name in names.items() if name in self.parameters}
         for key, name in names.items():
@@ -83,14 +90,17 @@ class ParameterHolder:
         raise unknown("parameter", alias, (key for key in names if not key.startswith("###")))
 
     def type_of(self, alias: str) -> type:
+        """A parameter's declared type."""
         return PARAMETER_TYPES[self.parameters[self.name_of(alias)][0]]
 
     def get(self, alias: str) -> object:
+        """A parameter's value, as its declared type."""
         text = self.parameters[self.name_of(alias)][1]
         text = text.replace("!!COLON!!", ":").replace("!!UNDERSCORE!!", "_")
         return convert(alias, "" if text == "!!NULL!!" else text, self.type_of(alias))
 
     def set(self, alias: str, value: object) -> None:
+        """Change a parameter, if the value suits its type."""
         name, value = self.name_of(alias), convert(alias, value, self.type_of(alias))
         text = str(value).lower() if isinstance(value, bool) else str(value)
         text = text.replace(":", "!!COLON!!").replace("_", "!!UNDERSCORE!!")
@@ -98,10 +108,12 @@ class ParameterHolder:
 
 
 def catalogue_text(catalogue: dict[str, ParameterHolder]) -> str:
+    """A shell's answer to `Command.list`."""
     return f"{len(catalogue)}:" + "".join(f"{name}:{held}:" for name, held in catalogue.items())
 
 
 def parse_catalogue(text: str) -> dict[str, ParameterHolder]:
+    """Each entry's parameters, from the answer to `Command.list`."""
     count, *items = text.removesuffix(":").split(":")
     if count != str(len(items) // 2) or len(items) % 2:
         raise PolyglueError(f"the shell's catalogue is malformed: {text!r:.60}")

@@ -4,24 +4,11 @@ import base64
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from rlglue_bridge.errors import PeerError, PolyglueError, one_line, unknown
-from rlglue_bridge.interfaces import Environment
-from rlglue_bridge.rlviz.messages import (
-    ENVIRONMENT,
-    EXPERIMENT,
-    LIST,
-    SHELL,
-    STRING,
-    Command,
-    Message,
-    ParameterHolder,
-    catalogue_text,
-    parse_catalogue,
-    parse_message,
-)
-from rlglue_bridge.values import Action, Observation, Transition
+from rlglue_bridge.errors import PeerError, PolyglueError, notify, one_line, unknown
+from rlglue_bridge.interfaces import Environment, EnvironmentWrapper
+from rlglue_bridge.rlviz import messages
+from rlglue_bridge.rlviz.messages import EXPERIMENT, LIST, SHELL, Command, Message, ParameterHolder
 from rlglue_bridge.wire.codec import pack_string
-from rlglue_bridge.wire.connection import notify
 
 _SUCCESS = "SUCCESS:No Message"
 _NOT_RL_VIZ = "I only respond to RL-Viz messages!"
@@ -29,11 +16,13 @@ _VERSION_QUERY, _VERSION = 4, "1.3"
 
 
 class Entry(NamedTuple):
+    """One line of a shell's catalogue."""
+
     parameters: ParameterHolder
     make: Callable[[ParameterHolder], Environment]
 
 
-class EnvironmentShell(Environment):
+class EnvironmentShell(EnvironmentWrapper):
     """Passes each call to the entry of its catalogue that is loaded."""
 
     def __init__(self, catalogue: Mapping[str, Entry]) -> None:
@@ -42,33 +31,25 @@ class EnvironmentShell(Environment):
         self._failure = ""
 
     @property
-    def _environment(self) -> Environment:
+    def environment(self) -> Environment:  # type: ignore[override]
+        """The loaded entry."""
         if self._loaded is None:
             raise PolyglueError(f"the shell has no MDP loaded{self._failure}")
         return self._loaded
-
-    def env_init(self) -> str:
-        return self._environment.env_init()
-
-    def env_start(self) -> Observation:
-        return self._environment.env_start()
-
-    def env_step(self, action: Action) -> Transition:
-        return self._environment.env_step(action)
 
     def env_cleanup(self) -> None:
         if self._loaded:
             self._loaded.env_cleanup()
 
     def env_message(self, text: str) -> str:
-        message = parse_message(text)
+        message = messages.parse_message(text)
         if message and message.to == SHELL:
             return str(self._obey(message))
         if self._loaded and (reply := self._loaded.env_message(text)):
             return reply
         if not message:
             return _NOT_RL_VIZ
-        answer = Message(EXPERIMENT, ENVIRONMENT, Command.reply)
+        answer = Message(EXPERIMENT, messages.ENVIRONMENT, Command.reply)
         is_query = message.command == _VERSION_QUERY
         return str(answer._replace(value_type=LIST, payload=_VERSION) if is_query else answer)
 
@@ -79,7 +60,7 @@ class EnvironmentShell(Environment):
         match request.command:
             case Command.list:
                 holders = {name: entry.parameters for name, entry in self._catalogue.items()}
-                return reply(catalogue_text(holders))
+                return reply(messages.catalogue_text(holders))
             case Command.load:
                 return reply(self._load(request.payload))
             case Command.unload:
@@ -126,7 +107,8 @@ class ShellDriver:
         """`send` is a core's `RL_env_message`."""
         self._send = send
         self._is_loaded = False
-        self.catalogue = parse_catalogue(self._ask(Message(SHELL, EXPERIMENT, Command.list)))
+        listing = self._ask(Message(SHELL, EXPERIMENT, Command.list))
+        self.catalogue = messages.parse_catalogue(listing)
 
     def find(self, entry: str) -> str:
         """The listed spelling of an entry. The " - Java" of the 2009 names may be left off."""
@@ -136,26 +118,29 @@ class ShellDriver:
         raise unknown("shell entry", entry, self.catalogue)
 
     def holder(self, entry: str, values: Mapping[str, object]) -> ParameterHolder:
+        """An entry's parameters, with `values` set."""
         holder = ParameterHolder.parse(str(self.catalogue[self.find(entry)]))
         for alias, value in values.items():
             holder.set(alias, value)
         return holder
 
     def load(self, entry: str, values: Mapping[str, object]) -> None:
+        """Load an entry in place of the present one."""
         payload = f"{self.find(entry)}:{self.holder(entry, values)}"
         self.unload()
-        reply = self._ask(Message(SHELL, EXPERIMENT, Command.load, STRING, payload))
+        reply = self._ask(Message(SHELL, EXPERIMENT, Command.load, messages.STRING, payload))
         if not reply.startswith("SUCCESS"):
             raise PeerError(f"the shell could not load {entry!r}: {reply[:200]}")
         self._is_loaded = True
 
     def unload(self) -> None:
+        """Unload the entry that this driver loaded, if any."""
         if self._is_loaded:
             self._ask(Message(SHELL, EXPERIMENT, Command.unload))
         self._is_loaded = False
 
     def _ask(self, request: Message) -> str:
-        reply = parse_message(text := self._send(str(request)))
+        reply = messages.parse_message(text := self._send(str(request)))
         if reply is None or reply.to != EXPERIMENT:
             problem = "has died" if text == str(request) else "is not an RL-Viz shell"
             raise PeerError(f"the environment {problem}: it answered {text!r:.60}")

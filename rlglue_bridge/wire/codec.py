@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlglue_bridge.errors import ProtocolError
-from rlglue_bridge.limits import MAX_COUNT
-from rlglue_bridge.values import Transition, Value
+from rlglue_bridge.values import MAX_COUNT, Transition, Value
 
-Payload = bytes | memoryview  # as received; a large one is a view of the link's buffer
+Payload = bytes | memoryview  # as received; a large one is a view of the connection's buffer
 Packed = bytes | list[Any]  # as sent; a large one is a list of buffers, so that none is copied
 
 INT = struct.Struct(">i")
@@ -36,6 +35,7 @@ _LAYOUTS = [
 
 
 def read_number(layout: struct.Struct, payload: Payload) -> Any:
+    """The one number that fills the payload."""
     if len(payload) != layout.size:
         raise ProtocolError(f"a number of {layout.size} bytes came as {len(payload)}")
     return layout.unpack(payload)[0]
@@ -50,6 +50,7 @@ def pack_string(text: str | bytes | None) -> bytes:
 
 
 def read_string(payload: Payload) -> str:
+    """The string that fills the payload."""
     if (length := read_number(INT, payload[:4])) != len(payload) - 4:
         raise ProtocolError(f"a string declares {length:,} bytes and has {len(payload) - 4:,}")
     return str(payload[4:], "utf-8", "surrogateescape")
@@ -84,10 +85,12 @@ def pack_value(value: Any, prefix: bytes = b"") -> Packed:
 
 
 def size_of(parts: list[Any]) -> int:
+    """The bytes in a list of buffers."""
     return sum(map(len, parts))
 
 
 def joined(*packed: Packed) -> bytes:
+    """Packed items as one run of bytes."""
     return b"".join(one if isinstance(one, bytes) else b"".join(one) for one in packed)
 
 
@@ -141,6 +144,7 @@ def _misfit(size: int, found: int) -> ProtocolError:
 
 
 def value_end(payload: Payload, offset: int) -> int:
+    """Where the value that begins at `offset` ends."""
     return offset + _shape(bytes(payload[offset : offset + 12]))[3]
 
 
@@ -154,6 +158,7 @@ def relay_value(payload: Payload, offset: int = 0) -> Any:
 
 
 def read_value(payload: Payload, offset: int = 0) -> Value:
+    """The value that runs from `offset` to the end, in fresh arrays."""
     start = offset + 12
     header = payload[offset:start]
     ints, doubles, chars, size = _shape(header if type(header) is bytes else bytes(header))
@@ -177,6 +182,7 @@ def _lone_int(data: bytes) -> NDArray[np.int32]:
 
 
 def pack_transition(transition: Transition) -> Packed:
+    """The terminal flag, the reward and the observation."""
     try:
         outcome = _OUTCOME.pack(1 if transition.terminal else 0, transition.r)
         return pack_value(transition.o, outcome)

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Code(IntEnum):
+    """The first number of a frame."""
+
     # Greetings
     experiment = 1
     agent = 2
@@ -42,4 +44,5 @@ class Code(IntEnum):
 
 
 def describe(code: int) -> str:
+    """A code's name, for a message."""
     return next((known.name for known in Code if known == code), f"the unknown code {code}")

@@ -4,32 +4,26 @@ import contextlib
 import os
 import socket
 import struct
-import sys
 from typing import NamedTuple
 
 import numpy as np
 
-from rlglue_bridge.errors import (
-    IllegalAction,
-    IllegalObservation,
-    PeerError,
-    PolyglueError,
-    ProtocolError,
-    UnsuitableTask,
-    one_line,
-)
-from rlglue_bridge.limits import MAX_FRAME_BYTES
+from rlglue_bridge import errors
+from rlglue_bridge.errors import PeerError, PolyglueError, ProtocolError, one_line
+from rlglue_bridge.settings import convert
 from rlglue_bridge.wire.codec import Packed, Payload, pack_string, read_string, size_of
 from rlglue_bridge.wire.codes import Code, describe
 
 HEADER = struct.Struct(">ii")  # code, payload length
-COMPILING = "compiling kernels for first use; they are cached for later runs"
+MAX_FRAME_BYTES = 64 * 2**20
 _READ_SIZE = 448  # small enough for Python's own allocator, which is quicker than malloc
 _pack_header, _unpack_header = HEADER.pack, HEADER.unpack_from
 _TERMINATE = int(Code.terminate)
 
 
 class Address(NamedTuple):
+    """Where a core listens."""
+
     host: str = "127.0.0.1"
     port: int = 4096
 
@@ -40,15 +34,10 @@ class Address(NamedTuple):
 def address_from(host: str | None = None, port: int | str | None = None) -> Address:
     """What is not given comes from RLGLUE_HOST and RLGLUE_PORT, and then from the defaults."""
     name = "RLGLUE_PORT" if port is None else "the port"
-    text = str(os.environ.get("RLGLUE_PORT", "") if port is None else port).strip()
-    if text and not (text.isdecimal() and len(text) < 6 and int(text) < 2**16):
-        raise PolyglueError(f"{name} must be a number from 0 to 65535, not {text!r}")
-    host = (host or os.environ.get("RLGLUE_HOST", "")).strip()
-    return Address(host or Address().host, int(text or Address().port))
-
-
-def notify(text: str) -> None:
-    print(f"polyglue: {text}", file=sys.stderr, flush=True)
+    given = os.environ.get("RLGLUE_PORT", "").strip() if port is None else port
+    if not 0 <= (number := convert(name, Address().port if given == "" else given, int)) < 2**16:
+        raise PolyglueError(f"{name} must be a number from 0 to 65535, not {given!r}")
+    return Address((host or os.environ.get("RLGLUE_HOST", "")).strip() or Address().host, number)
 
 
 class Closed(PeerError):
@@ -57,12 +46,14 @@ class Closed(PeerError):
     was_reset = False  # it left a reply unread, or had asked for its death to be told apart
 
 
-class Link:
-    def __init__(self, connection: socket.socket, peer: str) -> None:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection.setblocking(True)
-        self.socket = connection
-        self._send_all, self._receive_some = connection.sendall, connection.recv
+class Connection:
+    """Frames over a blocking stream socket."""
+
+    def __init__(self, stream: socket.socket, peer: str) -> None:
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        stream.setblocking(True)
+        self.socket = stream
+        self._send_all, self._receive_some = stream.sendall, stream.recv
         self.peer = peer  # such as "the agent"
         self.unread = b""
         self._buffer = memoryview(b"")  # reused: fresh pages would cost more than the copying
@@ -71,6 +62,7 @@ class Link:
         self.answering = 0  # the code of the peer's request that is being served
 
     def send(self, code: int, payload: Packed = b"") -> None:
+        """Send one frame."""
         try:
             if type(payload) is bytes and len(payload) <= MAX_FRAME_BYTES:
                 self._send_all(_pack_header(code, len(payload)) + payload)
@@ -131,6 +123,7 @@ class Link:
         return describe(*self.outstanding or (0,))
 
     def call(self, code: int, payload: Packed = b"") -> Payload:
+        """Send a request, and wait for its reply."""
         self.outstanding = (code,)
         self.send(code, payload)
         answered, reply = self.receive()
@@ -142,9 +135,11 @@ class Link:
         return reply
 
     def malformed(self, code: int, error: ProtocolError) -> PeerError:
+        """The error for a frame of the peer's that cannot be read."""
         return PeerError(f"{self.peer} sent a malformed {describe(code)} frame: {error}")
 
     def await_data(self) -> None:
+        """Block until the peer has sent something."""
         with contextlib.suppress(OSError):
             self.unread = self.unread or self.socket.recv(_READ_SIZE)
         if not self.unread:
@@ -185,6 +180,7 @@ class Link:
         except ProtocolError:
             return None
         fault = PeerError(f"{self.peer} stopped the run: {reason}")
-        if status in (IllegalAction.status, IllegalObservation.status, UnsuitableTask.status):
+        known = (errors.IllegalAction, errors.IllegalObservation, errors.UnsuitableTask)
+        if any(status == kind.status for kind in known):
             fault.status = status
         return fault

@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from rlglue_bridge.errors import PeerError, PolyglueError
+from rlglue_bridge.errors import PeerError, PolyglueError, notify
 from rlglue_bridge.wire.codes import Code
-from rlglue_bridge.wire.connection import Address, Link, notify
+from rlglue_bridge.wire.connection import Address, Connection
 
 
 class Wait:
@@ -20,6 +20,7 @@ class Wait:
         self._said = ""
 
     def tick(self, awaited: str) -> None:
+        """Give a notice if one is due, or raise PeerError at the limit."""
         waited = time.monotonic() - self._start
         if 0 < self._limit <= waited:
             raise PeerError(f"gave up after {self._limit:g} s of waiting for {awaited}")
@@ -32,26 +33,27 @@ class Wait:
 class CallWatch:
     """Notices a client that has gone, or is slow to answer. A `timeout` of 0 never gives up."""
 
-    def __init__(self, links: Sequence[Link], timeout: float) -> None:
-        self._links, self._timeout = links, timeout
+    def __init__(self, connections: Sequence[Connection], timeout: float) -> None:
+        self._links, self._timeout = connections, timeout
         self._request: tuple[int] | None = None
         self._wait = Wait()
 
     def check(self) -> None:
-        for link in self._links:
-            if (request := link.outstanding) is None:
-                if link.is_closed():
-                    raise PeerError(f"{link.peer} closed its connection")
+        """Raise PeerError for a client that has gone or run out of time."""
+        for connection in self._links:
+            if (request := connection.outstanding) is None:
+                if connection.is_closed():
+                    raise PeerError(f"{connection.peer} closed its connection")
                 continue
             if request is not self._request:
                 self._request, self._wait = request, Wait(self._timeout, first_notice=3)
-            port = link.socket.getsockname()[1]
-            self._wait.tick(f"{link.peer} to answer {link.asked} on port {port}")
+            port = connection.socket.getsockname()[1]
+            self._wait.tick(f"{connection.peer} to answer {connection.asked} on port {port}")
 
 
 @contextlib.contextmanager
-def watching(check: Callable[[], None], *links: Link) -> Iterator[None]:
-    """Run `check` in the background, five times a second, while the body blocks on `links`.
+def watching(check: Callable[[], None], *connections: Connection) -> Iterator[None]:
+    """Run `check` in the background, five times a second, while the body blocks on `connections`.
 
     A PeerError from it wakes the body, and is raised in place of what the body then meets.
     """
@@ -65,9 +67,9 @@ def watching(check: Callable[[], None], *links: Link) -> Iterator[None]:
             faults.append(fault)
         # Reading first, so that the peers can still be told to stop. A blocked send needs both.
         for direction in (socket.SHUT_RD, socket.SHUT_RDWR):
-            for link in links if not done.is_set() else ():
+            for connection in connections if not done.is_set() else ():
                 with contextlib.suppress(OSError):
-                    link.socket.shutdown(direction)
+                    connection.socket.shutdown(direction)
             done.wait(1)
 
     watcher = threading.Thread(target=watch, daemon=True)
@@ -84,28 +86,30 @@ def watching(check: Callable[[], None], *links: Link) -> Iterator[None]:
         raise faults[0]
 
 
-def announcing(link: Link, awaited: str, limit: float) -> contextlib.AbstractContextManager[None]:
+def announcing(
+    connection: Connection, awaited: str, limit: float
+) -> contextlib.AbstractContextManager[None]:
     """Say what the body is waiting for, should it take long."""
     wait = Wait(limit, first_notice=2)
-    return watching(lambda: wait.tick(awaited), link)
+    return watching(lambda: wait.tick(awaited), connection)
 
 
-def connect(role: Code, address: Address, wait_limit: float = 0) -> Link:
+def connect(role: Code, address: Address, wait_limit: float = 0) -> Connection:
     """Greet the core at `address`, waiting for it to start if need be."""
     address = address._replace(port=address.port or Address().port)  # as the C codec reads 0
     wait = Wait(wait_limit)
     while True:
         try:
-            connection = socket.create_connection(address, timeout=2)
+            stream = socket.create_connection(address, timeout=2)
             # TCP lets a socket that is given the port it is calling connect to itself.
-            if connection.getsockname() != connection.getpeername():
+            if stream.getsockname() != stream.getpeername():
                 break
-            connection.close()
+            stream.close()
         except (socket.gaierror, UnicodeError):
             raise PolyglueError(f"cannot find the host {address.host!r}") from None
         except OSError:
             time.sleep(0.05)
         wait.tick(f"the core on {address}")
-    link = Link(connection, f"the core on {address}")
-    link.send(role)
-    return link
+    connection = Connection(stream, f"the core on {address}")
+    connection.send(role)
+    return connection

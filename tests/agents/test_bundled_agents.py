@@ -17,7 +17,7 @@ from rlglue_bridge.adapters import adopt_agent
 from rlglue_bridge.errors import IllegalObservation
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.remote import RemoteAgent
-from rlglue_bridge.wire.connection import Link
+from rlglue_bridge.wire.connection import Connection
 from tests.lab import Wire
 
 HOMES = {
@@ -63,10 +63,10 @@ def test_it_goes_on_in_a_new_process_exactly_as_it_would_have(lab, name):
     wire = Wire(server.accept()[0])
     wire.receive()
     twin = copy.deepcopy(glue)
-    twin.agent = RemoteAgent(Link(wire.socket, "the agent"))
+    twin.agent = RemoteAgent(Connection(wire.socket, "the agent"))
     twin.agent.agent_init(twin.environment.task_spec)
     assert actions(twin) == actions(glue)
-    twin.agent.link.stop()
+    twin.agent.connection.stop()
     process.succeeds()
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rlglue_bridge import Value
 from rlglue_bridge.errors import PeerError, ProtocolError
 from rlglue_bridge.wire import codec
-from rlglue_bridge.wire.connection import Link
+from rlglue_bridge.wire.connection import Connection
 from tests.lab import frame, value
 
 parts = st.tuples(
@@ -81,19 +81,21 @@ def test_frames_may_be_split_at_any_byte(payloads):
     stream = b"".join(frame(6, payload) for payload in payloads)
     for cut in range(len(stream)):
         with Pieces([stream[:cut], stream[cut:]]) as pieces:
-            link = Link(pieces, "the peer")
-            assert [link.receive() for _ in payloads] == [(6, payload) for payload in payloads]
+            connection = Connection(pieces, "the peer")
+            assert [connection.receive() for _ in payloads] == [
+                (6, payload) for payload in payloads
+            ]
         with Pieces([stream[:cut]]) as pieces, pytest.raises(PeerError, match="the peer closed"):
-            link = Link(pieces, "the peer")
+            connection = Connection(pieces, "the peer")
             for _ in payloads:
-                link.receive()
+                connection.receive()
 
 
 @pytest.mark.parametrize("size", [2**31 - 1, 2**26 + 1, -1])
 def test_huge_claims_allocate_nothing(size):
     tracemalloc.start()
     with Pieces([struct.pack(">ii", 6, size)]) as pieces, pytest.raises(PeerError, match="limit"):
-        Link(pieces, "the peer").receive()
+        Connection(pieces, "the peer").receive()
     with pytest.raises(ProtocolError, match="4,000,000"):
         codec.read_value(struct.pack(">iii", 0, size, 0))
     peak = tracemalloc.get_traced_memory()[1]

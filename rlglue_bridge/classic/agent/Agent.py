@@ -1,3 +1,5 @@
+"""The base class of agents."""
+
 from typing import Any
 
 

@@ -1,3 +1,5 @@
+"""Serves the agent that the command line names."""
+
 from .AgentLoader import loadAgentLikeScript
 
 loadAgentLikeScript()

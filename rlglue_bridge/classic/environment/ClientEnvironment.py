@@ -1,3 +1,5 @@
+"""An environment's connection, for programs that make it themselves."""
+
 from typing import Any
 
 from rlglue_bridge.adapters import adopt_environment
@@ -8,10 +10,13 @@ from ..network.Network import Network
 
 
 class ClientEnvironment(Network):
+    """Call `connect`, then the event loop, then `close`."""
+
     role = Code.environment
 
     def __init__(self, environment: Any) -> None:
         self.environment = environment
 
     def runEnvironmentEventLoop(self) -> None:
+        """Answer the core until the run ends."""
         self.serve(environment_handlers(adopt_environment(self.environment)))

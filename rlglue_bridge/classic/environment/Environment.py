@@ -1,3 +1,5 @@
+"""The base class of environments."""
+
 from typing import Any
 
 

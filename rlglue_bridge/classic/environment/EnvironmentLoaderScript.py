@@ -1,3 +1,5 @@
+"""Serves the environment that the command line names."""
+
 from .EnvironmentLoader import loadEnvironmentLikeScript
 
 loadEnvironmentLikeScript()

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rlglue_bridge import Range, TaskSpec, parse_task_spec
-from rlglue_bridge.errors import TaskSpecError
+from rlglue_bridge.errors import TaskSpecError, notify
 from rlglue_bridge.taskspec import STANDARD_VERSION, bound_text
-from rlglue_bridge.wire.connection import notify
 
 
 class TaskSpecParser:
