@@ -21,6 +21,8 @@ TRIM = np.array([0.02, 0.0, 0.0, 0.23])
 
 
 class BaselineState(AgentState):
+    """The bounds of the controls."""
+
     low: Floats
     high: Floats
 
@@ -41,6 +43,7 @@ def _step(state: BaselineState, reward: float, observation: Floats, action: Floa
 
 
 def check_helicopter_shape(spec: TaskSpec) -> None:
+    """Refuse a task without 12 observed doubles and 4 controls."""
     for space, doubles in ((spec.observations, 12), (spec.actions, 4)):
         if (space.int_count, space.double_count, space.chars) != (0, doubles, 0):
             raise UnsuitableTask("it needs a helicopter: 12 doubles observed and 4 as the action")

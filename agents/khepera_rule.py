@@ -12,15 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyglue.agents.spaces import write_action
 from polyglue.agents.uniform import ignore_end
-from rlglue_bridge.compiled import (
-    AgentKernels,
-    AgentState,
-    CompiledAgent,
-    Floats,
-    Floats2,
-    kernel,
-)
+from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, Floats2, kernel
 from rlglue_bridge.errors import UnsuitableTask
 from rlglue_bridge.extra import ignored_flag
 from rlglue_bridge.settings import Settings, setting
@@ -31,10 +25,14 @@ _UNDECIDED, _LEFT, _RIGHT = -1, 0, 1
 
 @dataclass(frozen=True)
 class RuleSettings(Settings):
+    """The settings of `khepera-rule`."""
+
     hold: bool = setting(True, "keep the first turn until the way is clear; false is literal")
 
 
 class RuleState(AgentState):
+    """The two turns, and the one that is being held."""
+
     hold: bool
     spins: Floats2  # the actions that spin left and right
     held: int = _UNDECIDED
@@ -55,8 +53,7 @@ def _step(state: RuleState, reward: float, observation: Floats, action: Floats) 
         turn = _RIGHT if left > right else _LEFT
     clear = observation[0] != 0
     state.held = turn if state.hold and not clear else _UNDECIDED
-    for part in range(len(action)):
-        action[part] = state.spins[turn, part]
+    write_action(state.spins, turn, action)
 
 
 def _spins(spec: TaskSpec) -> list[list[float]] | None:

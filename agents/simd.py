@@ -90,21 +90,25 @@ def _repeated(builder: Any, value: Any, count: int) -> Any:
 
 @_operation(_LANES)
 def load(builder: Any, array: Any, offset: Any) -> Any:
+    """The 16 numbers from `offset` on."""
     return builder.load(_at(builder, array, offset, _VECTOR), align=4)
 
 
 @_operation(types.none)
 def store(builder: Any, array: Any, offset: Any, lanes: Any) -> None:
+    """Write 16 numbers from `offset` on."""
     builder.store(lanes, _at(builder, array, offset, _VECTOR), align=4)
 
 
 @_operation(_LANES)
 def repeat(builder: Any, number: Any) -> Any:
+    """One number in every lane."""
     return _repeated(builder, number, LANES)
 
 
 @_operation(_LANES)
 def clamp(builder: Any, lanes: Any, low: Any, high: Any) -> Any:
+    """Each lane, held between those of `low` and `high`."""
     lanes = builder.select(builder.fcmp_ordered("<", lanes, high), lanes, high)
     return builder.select(builder.fcmp_ordered(">", lanes, low), lanes, low)
 
@@ -118,6 +122,7 @@ def at_most(builder: Any, lanes: Any, limit: Any) -> Any:
 
 @_operation(types.int64)
 def count_bits(builder: Any, mask: Any) -> Any:
+    """How many bits of a mask are set."""
     return builder.ctpop(mask)
 
 

@@ -28,7 +28,7 @@ def discrete_actions(spec: TaskSpec) -> Floats2:
     if space.double_count or space.chars or not space.int_count:
         raise UnsuitableTask(f"it needs discrete actions, and the task's are {str(space)[:60]!r}")
     low, high = space.bounds()
-    if not (np.isfinite(low).all() and np.isfinite(high).all()):
+    if not space.is_bounded:
         raise UnsuitableTask("it needs bounds on the actions, and the task spec gives none")
     if np.log(high - low + 1).sum() > math.log(MAX_ACTIONS + 0.5):
         raise UnsuitableTask(f"it handles at most {MAX_ACTIONS:,} actions, and the task has more")
@@ -38,6 +38,7 @@ def discrete_actions(spec: TaskSpec) -> Floats2:
 
 @kernel(inline="always")
 def write_action(actions: Floats2, choice: int, action: Floats) -> None:
+    """Copy row `choice` of `actions` into `action`."""
     for part in range(len(action)):
         action[part] = actions[choice, part]
 
@@ -58,6 +59,7 @@ class InputScaler(State):
 
 
 def input_scaler(spec: TaskSpec) -> InputScaler:
+    """A scaler for the task's observations."""
     low, high = spec.observations.bounds()
     bounded = np.maximum(np.abs(low), np.abs(high)) < _AS_GOOD_AS_INFINITE
     low, high = np.where(bounded, low, np.nan), np.where(bounded, high, np.nan)

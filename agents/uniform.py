@@ -11,6 +11,8 @@ from rlglue_bridge.taskspec import TaskSpec
 
 
 class RandomState(AgentState):
+    """The bounds of the action."""
+
     low: Floats
     high: Floats
     int_count: int
@@ -42,7 +44,7 @@ class RandomAgent(CompiledAgent[Settings, RandomState]):
     kernels = AgentKernels(_start, _step, ignore_end)
 
     def check(self, spec: TaskSpec) -> None:
-        if spec.actions.chars or not np.isfinite(spec.actions.bounds()).all():
+        if spec.actions.chars or not spec.actions.is_bounded:
             raise UnsuitableTask("it needs numeric actions with finite bounds")
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> RandomState:

@@ -26,10 +26,10 @@ _FREQUENCIES = (1e-6, 1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.5, 0.99)
 
 def corner_winds() -> list[Wind]:
     """Each distinct wind whose numbers are all 0 or 1. Phases 0 and 1 are the same."""
-    steady = [(centre, 0.0, 0.0, centre) for centre in (0.0, 1.0)]
+    average = [(centre, 0.0, 0.0, centre) for centre in (0.0, 1.0)]
     fastest = [(peak, 1.0, 0.0, centre) for peak, centre in _STRENGTHS[2:]]
     still = [(peak, 0.0, 1.0, centre) for peak, centre in _STRENGTHS[2:]]
-    return [north + east for north, east in itertools.product(steady + fastest + still, repeat=2)]
+    return [north + east for north, east in itertools.product(average + fastest + still, repeat=2)]
 
 
 def swinging_winds() -> list[Wind]:
@@ -74,7 +74,7 @@ def main() -> None:
             steps = options.episodes * EPISODE_STEPS
             outcome = prove(agent, environment, steps, options.seed, str(wind))
             returns.append(outcome.episodes.total_reward / options.episodes)
-            rescues += agent.state.contest.rescues
+            rescues += agent.state.selection.rescues
             crashes += outcome.report["crashes"]
             if outcome.report["crashes"]:
                 crashed = True

@@ -25,12 +25,12 @@ from polyglue.agents.neuro.disturbances import (
     WATCHED,
     begin_episode,
     expect,
-    new_logbook,
+    new_log,
     observe,
 )
-from polyglue.agents.neuro.model_rollouts import evolve, new_rehearsal
+from polyglue.agents.neuro.model_rollouts import evolve, new_rollouts
 from polyglue.agents.neuro.network import WEIGHTS
-from polyglue.agents.neuro.pretrained import FILE_NAME, Schooling
+from polyglue.agents.neuro.pretrained import FILE_NAME, Pretrained
 from polyglue.environments.helicopter import Helicopter, HelicopterSettings
 from rlglue_bridge import Action, Agent, parse_task_spec
 from rlglue_bridge.compiled import Floats, Floats2, Floats3
@@ -39,30 +39,30 @@ from rlglue_bridge.files import atomic_write
 SHIPPED = Path(polyglue.agents.neuro.__file__).with_name(FILE_NAME)
 _MDPS = [f"train{number}" for number in range(10)]
 _ROUNDS = 2
-_JOLT = np.array([0.04, 0.04, 0.015, 0.03])  # the most added to each control for one step
-_LEAN = np.array([0.05, 0.05, 0.005, 0.05])  # and for _LEAN_STEPS, to bring out the slow motion
-_LEAN_STEPS = 40
-_LAGS = 80  # steps for which a shake is traced
+_BRIEF_NOISE = np.array([0.04, 0.04, 0.015, 0.03])  # the most added to each control for one step
+_HELD_NOISE = np.array([0.05, 0.05, 0.005, 0.05])  # and for _HELD_STEPS
+_HELD_STEPS = 40  # long enough to bring out the slow motion
+_LAGS = 80  # steps for which a perturbation is traced
 
 
 class Flight(NamedTuple):
-    """Row t holds an observation, its reward, the action that followed and the shake within it."""
+    """Row t holds an observation, its reward, the action that followed and the noise within it."""
 
     observations: Floats2
     rewards: Floats
     actions: Floats2
-    shakes: Floats2
+    noise: Floats2
 
 
-def fly(pilot: Agent, mdp: str, shakes: Floats2, rng: np.random.Generator) -> Flight:
-    """One episode, until it ends or the shakes run out."""
+def fly(pilot: Agent, mdp: str, noise: Floats2, rng: np.random.Generator) -> Flight:
+    """One episode, until it ends or the noise runs out."""
     environment = Helicopter(HelicopterSettings(mdp=mdp), int(rng.integers(2**31)))
     pilot.agent_init(environment.env_init())
     observation, reward, rows = environment.env_start(), 0.0, []
     action = pilot.agent_start(observation)
-    for shake in shakes:
-        controls = np.clip(action.doubleArray + shake, -1, 1)
-        rows.append((observation.doubleArray, reward, controls, shake))
+    for perturbation in noise:
+        controls = np.clip(action.doubleArray + perturbation, -1, 1)
+        rows.append((observation.doubleArray, reward, controls, perturbation))
         outcome = environment.env_step(Action([], controls))
         if outcome.terminal:
             break
@@ -71,13 +71,14 @@ def fly(pilot: Agent, mdp: str, shakes: Floats2, rng: np.random.Generator) -> Fl
     return Flight(*map(np.array, zip(*rows, strict=True)))
 
 
-def draw_shakes(steps: int, rng: np.random.Generator) -> Floats2:
-    jolts, leans = rng.uniform(-1, 1, (2, steps, CHANNELS))
-    return np.array(_JOLT * jolts + _LEAN * leans[np.arange(steps) // _LEAN_STEPS])
+def draw_noise(steps: int, rng: np.random.Generator) -> Floats2:
+    """Exploration noise for each step and control."""
+    brief, held = rng.uniform(-1, 1, (2, steps, CHANNELS))
+    return np.array(_BRIEF_NOISE * brief + _HELD_NOISE * held[np.arange(steps) // _HELD_STEPS])
 
 
 def fit_motion(flights: list[Flight]) -> Floats3:
-    """Two-stage least squares, with the recent shakes as instruments.
+    """Two-stage least squares, with the recent noise as the instrument.
 
     Plain regression would be biased: gusts last for several steps, and the pilot reacts to them.
     """
@@ -87,20 +88,21 @@ def fit_motion(flights: list[Flight]) -> Floats3:
         blocks = []
         for flight in flights:
             seen, ones = flight.observations[:, watched[parts]], np.ones(len(flight.rewards))
-            lagged = [np.roll(flight.shakes[:, channel], lag) for lag in range(_LAGS)]
+            lagged = [np.roll(flight.noise[:, channel], lag) for lag in range(_LAGS)]
             now = np.column_stack([seen, flight.actions[:, channel], ones])
             blocks.append((np.column_stack(lagged)[_LAGS:-1], now[_LAGS:-1], seen[_LAGS + 1 :]))
-        shakes, causes, effects = map(np.concatenate, zip(*blocks, strict=True))
+        noise, causes, effects = map(np.concatenate, zip(*blocks, strict=True))
         # Each wind has its own mean, which must not be mistaken for an effect of the state.
         centred = np.concatenate([now[:, :-1] - now[:, :-1].mean(0) for _, now, _ in blocks])
         outcomes = np.concatenate([after - after.mean(0) for _, _, after in blocks])
-        slopes = _solve(shakes @ _solve(shakes, centred), outcomes)
+        slopes = _solve(noise @ _solve(noise, centred), outcomes)
         motion[channel][np.ix_(parts, np.append(parts, ACTION))] = slopes.T
         motion[channel, parts, CONSTANT] = (effects - causes[:, :-1] @ slopes).mean(0)
     return _rounded(motion)
 
 
 def fit_prices(flights: list[Flight]) -> Floats2:
+    """Regress the cost on the squared observations."""
     squares = np.concatenate([flight.observations for flight in flights]) ** 2
     prices = _solve(squares, -np.concatenate([flight.rewards for flight in flights]))
     return _rounded(np.where(WATCHED == ABSENT, 0.0, prices[WATCHED]))
@@ -108,8 +110,8 @@ def fit_prices(flights: list[Flight]) -> Floats2:
 
 def find_tilt_limit(rng: np.random.Generator) -> float:
     """Lean ever harder on the rudder until the episode ends."""
-    shakes = np.outer(np.linspace(0, 0.1, 5000), [0, 0, 1, 0])
-    attitudes = [fly(HoverBaseline(), mdp, shakes, rng).observations[:, 9:] for mdp in _MDPS]
+    noise = np.outer(np.linspace(0, 0.1, 5000), [0, 0, 1, 0])
+    attitudes = [fly(HoverBaseline(), mdp, noise, rng).observations[:, 9:] for mdp in _MDPS]
     return float(_rounded(np.linalg.norm(np.concatenate(attitudes), axis=1).max()))
 
 
@@ -122,34 +124,34 @@ def evolve_teacher(
 ) -> Floats2:
     """The agent's own evolution, from the baseline's gains, against all the winds at once."""
     bounds = parse_task_spec(Helicopter.task_spec).observations.bounds()
-    log = new_logbook(motion, *bounds, sum(len(flight.rewards) for flight in flights))
+    log = new_log(motion, *bounds, sum(len(flight.rewards) for flight in flights))
     for flight in flights:
         begin_episode(log)
         for observation, action in zip(flight.observations, flight.actions, strict=True):
             observe(log, observation, True)
             expect(log, action)
-    log.pages[:, :, FIRST_FORECAST:] = 0  # the teacher must fly winds that it has never met
+    log.records[:, :, FIRST_FORECAST:] = 0  # the teacher must fly winds that it has never met
     baseline = np.zeros((CHANNELS, WEIGHTS))
     baseline[:, :PARTS] = np.where(WATCHED == ABSENT, 0, np.take_along_axis(GAINS, WATCHED, 1))
     baseline[:, PARTS] = TRIM
-    rehearsal = new_rehearsal(baseline, prices)
-    evolve(rehearsal, log, generations, rng)
-    return _rounded(rehearsal.population.mean)
+    rollouts = new_rollouts(baseline, prices)
+    evolve(rollouts, log, generations, rng)
+    return _rounded(rollouts.population.mean)
 
 
-def pretrain(steps: int = 5000, generations: int = 400) -> Schooling:
-    """Each round flies each MDP twice for `steps` steps: once shaken and once calm."""
+def pretrain(steps: int = 5000, generations: int = 400) -> Pretrained:
+    """Each round flies each MDP twice for `steps` steps: once noisy and once calm."""
     rng = np.random.default_rng(0)
     tilt_limit = find_tilt_limit(rng)
     pilot: Agent = HoverBaseline()
     for _ in range(_ROUNDS):
-        shaken = [fly(pilot, mdp, draw_shakes(steps, rng), rng) for mdp in _MDPS]
+        noisy = [fly(pilot, mdp, draw_noise(steps, rng), rng) for mdp in _MDPS]
         calm = [fly(pilot, mdp, np.zeros((steps, CHANNELS)), rng) for mdp in _MDPS]
-        motion, prices = fit_motion(shaken), fit_prices(shaken)
+        motion, prices = fit_motion(noisy), fit_prices(noisy)
         teacher = evolve_teacher(calm, motion, prices, generations, rng)
-        schooling = Schooling(motion, prices, teacher, tilt_limit)
-        pilot = Neuro(NeuroSettings(evolve=False), schooling=schooling)
-    return schooling
+        pretrained = Pretrained(motion, prices, teacher, tilt_limit)
+        pilot = Neuro(NeuroSettings(evolve=False), pretrained=pretrained)
+    return pretrained
 
 
 def _solve(causes: NDArray[Any], effects: NDArray[Any]) -> NDArray[Any]:
@@ -162,6 +164,7 @@ def _rounded(numbers: NDArray[Any]) -> NDArray[Any]:
 
 
 def main() -> None:
+    """Train, and write the weights."""
     parser = argparse.ArgumentParser(description="Train the weights that neuro ships with.")
     parser.add_argument("--out", type=Path, default=SHIPPED, help="default: the shipped file")
     out = parser.parse_args().out

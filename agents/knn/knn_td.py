@@ -19,6 +19,8 @@ _ENDLESS_GAMMA = 0.99  # undiscounted values grow without limit if no episode en
 
 @dataclass(frozen=True)
 class KnnTdSettings(KnnSettings):
+    """The settings of `knn-td`."""
+
     gamma: float | None = setting(
         None, "discount γ; auto is the task's, or 0.99 if it is continuing and undiscounted", 0, 1
     )

@@ -55,6 +55,8 @@ _DIVERGED = 1e12  # times the largest reward or starting value: no true return c
 
 @dataclass(frozen=True)
 class KnnSettings(Settings):
+    """The settings that both agents have."""
+
     points: int | None = setting(None, "how many random points", 1, 100_000_000)
     grid: int | None = setting(None, "use a grid, with this many points per input", 2, 100_000_000)
     k: int | None = setting(None, "how many neighbours share in a value", 1, 100_000_000)
@@ -86,14 +88,18 @@ class Plan(NamedTuple):
 
     @property
     def points(self) -> int:
+        """How many points there are."""
         return count_points(self.layout)
 
 
 def count_points(layout: int | tuple[int, ...]) -> int:
+    """How many points a layout has."""
     return layout if isinstance(layout, int) else math.prod(layout)
 
 
 class KnnState(AgentState):
+    """The state of both agents."""
+
     scaler: InputScaler
     search: Search
     table: Table
@@ -160,6 +166,7 @@ def _learn(state: KnnState, reward: float, next_value: float) -> None:
 
 @kernel
 def start(state: KnnState, observation: Floats, action: Floats) -> None:
+    """Begin an episode."""
     clear_traces(state.table)  # here, because an episode that is cut off has no end
     state.transitions = 0
     state.episodes += not state.frozen
@@ -168,6 +175,7 @@ def start(state: KnnState, observation: Floats, action: Floats) -> None:
 
 @kernel
 def step(state: KnnState, reward: float, observation: Floats, action: Floats) -> None:
+    """Choose the next action, and learn from the last."""
     choice = _choose(state, observation)
     if not state.frozen:
         _learn(state, reward, state.values[arg_max(state.values) if state.off_policy else choice])
@@ -176,6 +184,7 @@ def step(state: KnnState, reward: float, observation: Floats, action: Floats) ->
 
 @kernel
 def end(state: KnnState, reward: float) -> None:
+    """Learn from the final reward, and decay ε."""
     if not state.frozen:
         _learn(state, reward, 0.0)
         state.epsilon *= state.epsilon_decay
@@ -188,7 +197,8 @@ class KnnAgent(CompiledAgent[KnnSettingsT, KnnState]):
     """Subclasses give `kernels` and `plan`."""
 
     @abstractmethod
-    def plan(self, spec: TaskSpec) -> Plan: ...
+    def plan(self, spec: TaskSpec) -> Plan:
+        """The settings for this task, with every `auto` resolved."""
 
     def check(self, spec: TaskSpec) -> None:
         require_inputs(spec, _MOST_INPUTS)

@@ -42,6 +42,8 @@ _BANDIT_STEPS, _BANDIT_VALUE = 2, 10.0
 
 @dataclass(frozen=True)
 class PolySettings(KnnSettings):
+    """The settings of `poly`."""
+
     preset: Literal["500k", "75k", "50k", "grid11", "grid21"] = setting(
         "500k", "the published points and k: 500k is the 2009 entry, grid21 the 4-input one of 2008"
     )

@@ -1,6 +1,6 @@
 """Exact search for the k nearest points.
 
-Guess a reach; walk the tree level by level, listing the boxes within it; scan the listed leaves;
+Guess a radius; walk the tree level by level, listing the boxes within it; scan the listed leaves;
 keep the k nearest of the points found, or start again if there were too few. No branch depends
 on a single distance, so the processor fetches many nodes at once.
 
@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from polyglue.agents.knn.reach import Reach, first_reach, learn_reach, new_reach, wider_reach
+from polyglue.agents.knn.radius import Guess, first_radius, new_guess, update_guess, wider_radius
 from polyglue.agents.knn.tree import Tree
 from polyglue.agents.simd import (
     LANES,
@@ -35,7 +35,7 @@ from polyglue.agents.simd import (
 )
 from rlglue_bridge.compiled import Floats, State, kernel
 
-_BATCH = 128  # leaves scanned between chances to shorten the reach
+_BATCH = 128  # leaves scanned between chances to shorten the radius
 _AHEAD = 8  # leaves between a prefetch and its use
 _FARTHEST = 1e15  # coordinates are cut off here, so that float32 cannot overflow
 
@@ -47,7 +47,7 @@ class Search(State):
     """
 
     tree: Tree
-    guess: Reach
+    guess: Guess
     k: int
     found: Indices
     excess: Singles
@@ -55,10 +55,10 @@ class Search(State):
     query: Singles
     nearest: Singles  # c
     mirrored: Singles  # m
-    listed: Indices  # the nodes or leaves within reach, on one level
+    listed: Indices  # the nodes or leaves within the radius, on one level
     next_listed: Indices
     scanned: Singles  # the excess of each point in a batch of leaves
-    masks: Masks  # which lanes are within reach
+    masks: Masks  # which lanes are within the radius
     hits: Indices  # the places of their set bits
 
 
@@ -68,7 +68,7 @@ def new_search(tree: Tree, k: int) -> Search:
     room = 2 * k + (_BATCH + 1) * LANES
     return Search(
         tree=tree,
-        guess=new_reach(tree, k / (leaves * LANES)),
+        guess=new_guess(tree, k / (leaves * LANES)),
         k=k,
         found=aligned_zeros(room, np.uint32),
         excess=aligned_zeros(room, np.float32),
@@ -85,20 +85,21 @@ def new_search(tree: Tree, k: int) -> Search:
 
 @kernel
 def find_neighbours(search: Search, query: Floats) -> None:
-    if not _aim(search, query):
+    """Fill `search.found` and `search.excess` for a query."""
+    if not _set_query(search, query):
         return
     tree, guess, k = search.tree, search.guess, search.k
-    reach = first_reach(guess, tree, search.query)
-    count, misses = _collect(search, reach), 0
+    radius = first_radius(guess, tree, search.query)
+    count, misses = _collect(search, radius), 0
     while count < k:
         misses += 1
-        reach = wider_reach(guess, reach, count, k, misses)
-        count = _collect(search, reach)
-    learn_reach(guess, _keep_nearest(search, count, reach))
+        radius = wider_radius(guess, radius, count, k, misses)
+        count = _collect(search, radius)
+    update_guess(guess, _keep_nearest(search, count, radius))
 
 
 @kernel
-def _aim(search: Search, query: Floats) -> bool:
+def _set_query(search: Search, query: Floats) -> bool:
     """Take in a query, and say whether it differs from the last."""
     moved, gap = False, 0.0
     for axis in range(len(query)):
@@ -112,18 +113,18 @@ def _aim(search: Search, query: Floats) -> bool:
 
 
 @kernel
-def _collect(search: Search, reach: float) -> int:
-    """Put the points within reach in `found`, or at least the k nearest, and count them."""
+def _collect(search: Search, radius: float) -> int:
+    """Put the points within the radius in `found`, or at least the k nearest, and count them."""
     listed, children = search.listed, search.next_listed
     listed[0], length = 0, 1
     for start in search.tree.level_starts:
-        length = _open_nodes(search, start, listed, length, reach, children)
+        length = _open_nodes(search, start, listed, length, radius, children)
         listed, children = children, listed
     count = 0
     for first in range(0, length, _BATCH):
         if count > 2 * search.k:
-            reach, count = _keep_nearest(search, count, reach), search.k
-        count = _scan_leaves(search, listed[first:], min(_BATCH, length - first), reach, count)
+            radius, count = _keep_nearest(search, count, radius), search.k
+        count = _scan_leaves(search, listed[first:], min(_BATCH, length - first), radius, count)
     return count
 
 
@@ -136,9 +137,9 @@ def _term(search: Search, x: Any, axis: int) -> Any:
 
 @kernel(inline="always")
 def _open_nodes(
-    search: Search, start: int, nodes: Indices, length: int, reach: float, children: Indices
+    search: Search, start: int, nodes: Indices, length: int, radius: float, children: Indices
 ) -> int:
-    """List the children of `nodes[:length]` that are within reach, and count them."""
+    """List the children of `nodes[:length]` that are within the radius, and count them."""
     boxes, inputs = search.tree.boxes, len(search.nearest)
     for place in range(length):
         at = (start + nodes[place]) * inputs * 2 * LANES
@@ -147,7 +148,7 @@ def _open_nodes(
             x = clamp(repeat(search.nearest[axis]), load(boxes, at), load(boxes, at + LANES))
             excess = excess + _term(search, x, axis)
             at += 2 * LANES
-        search.masks[place] = at_most(excess, reach)
+        search.masks[place] = at_most(excess, radius)
     count = _list_hits(search, length)
     for place in range(count):
         hit = search.hits[place]
@@ -156,8 +157,8 @@ def _open_nodes(
 
 
 @kernel(inline="always")
-def _scan_leaves(search: Search, leaves: Indices, length: int, reach: float, count: int) -> int:
-    """Add the points within reach in `leaves[:length]` to the `count` that are in `found`."""
+def _scan_leaves(search: Search, leaves: Indices, length: int, radius: float, count: int) -> int:
+    """Add the points within the radius in `leaves[:length]` to the `count` that are in `found`."""
     tree, scanned, masks = search.tree, search.scanned, search.masks
     head, tail = tree.head_inputs, tree.inputs - tree.head_inputs
     for place in range(length):
@@ -167,14 +168,14 @@ def _scan_leaves(search: Search, leaves: Indices, length: int, reach: float, cou
             prefetch(tree.heads, soon + axis * LANES)
             excess = excess + _term(search, load(tree.heads, at + axis * LANES), axis)
         store(scanned, place * LANES, excess)
-        masks[place] = at_most(excess, reach)
+        masks[place] = at_most(excess, radius)
     for place in range(length if tail else 0):
         if masks[place]:
             at, excess = leaves[place] * tail * LANES, load(scanned, place * LANES)
             for axis in range(tail):
                 excess = excess + _term(search, load(tree.tails, at + axis * LANES), head + axis)
             store(scanned, place * LANES, excess)
-            masks[place] = at_most(excess, reach)
+            masks[place] = at_most(excess, radius)
     hits = _list_hits(search, length)
     for place in range(hits):
         hit, to = search.hits[place], np.uint64(count + place)
@@ -194,13 +195,13 @@ def _list_hits(search: Search, length: int) -> int:
 
 
 @kernel
-def _keep_nearest(search: Search, count: int, reach: float) -> float:
-    """Cut `found` down to its k nearest points, in order, and return the reach that holds them."""
+def _keep_nearest(search: Search, count: int, radius: float) -> float:
+    """Cut `found` down to its k nearest points, in order, and return the radius that holds them."""
     found, excess, k = search.found, search.excess, search.k
     store(excess, count, repeat(np.inf))
     groups = (count + LANES - 1) // LANES
     # Bisect until `high` holds exactly k points, or only ties lie between `low` and `high`.
-    low, high, held = np.float32(-1e-6 * reach), np.float32(reach), count
+    low, high, held = np.float32(-1e-6 * radius), np.float32(radius), count
     while held > k:
         middle = np.float32(0.5) * (low + high)
         if not low < middle < high:

@@ -36,10 +36,12 @@ class Table(State):
 
 
 def table_bytes(points: int, actions: int, clear_others: bool) -> int:
+    """The memory that `new_table` takes."""
     return points * 8 * (actions + 3 * (1 if clear_others else actions))
 
 
 def new_table(points: int, actions: int, value: float, clear_others: bool) -> Table:
+    """A table in which every Q is `value`."""
     traces = 1 if clear_others else actions
     cells = aligned_zeros(points * (actions + 2 * traces), np.float64)
     cells.reshape(points, -1)[:] = [value] * actions + [0, 0] * traces
@@ -65,6 +67,7 @@ def read_values(table: Table, points: Indices, shares: Floats, values: Floats) -
 
 @kernel(inline="always")
 def prefetch_rows(table: Table, points: Indices, count: int) -> None:
+    """Start fetching the rows of the first `count` points."""
     width = table.actions + 2 * table.traces
     for i in range(count):
         prefetch(table.cells, points[i] * width)
@@ -102,6 +105,7 @@ def update(table: Table, change: float, decay: float) -> None:
 
 @kernel(inline="always")
 def clear_traces(table: Table) -> None:
+    """Every trace becomes 0."""
     table.scale = 0.0
     _settle(table)
 

@@ -4,10 +4,10 @@ After Martín H. and de Lope, "Learning Autonomous Helicopter Flight with Evolut
 Learning" (2009), from whom come the online evolution of a neural controller and a population seeded
 from safe teachers. Their details are unpublished, and the rest is ours:
 
-1. `logbook` records the gusts of each flight, and forecasts the wind from earlier episodes.
-2. `rehearsal` and `strategy` evolve the `network` of each control against those gusts.
-3. `contest` gives the result a real flight, and keeps it only if it earns more than the champion.
-4. `guard` bounds the attitude, and hands the controls to the teacher when danger nears.
+1. `disturbances` records the gusts of each flight, and forecasts the wind from earlier episodes.
+2. `model_rollouts` and `ma_es` evolve the `network` of each control against those gusts.
+3. `selection` gives the result a real flight, and keeps it only if it earns more than the champion.
+4. `safety` bounds the attitude, and hands the controls to the teacher when danger nears.
 """
 
 from dataclasses import dataclass
@@ -17,25 +17,25 @@ import numpy as np
 from polyglue.agents.hover_baseline import check_helicopter_shape
 from polyglue.agents.neuro.disturbances import (
     CHANNELS,
-    Logbook,
+    DisturbanceLog,
     begin_episode,
     expect,
-    new_logbook,
+    new_log,
     observe,
     parts_of,
 )
-from polyglue.agents.neuro.model_rollouts import Rehearsal, evolve, new_rehearsal
+from polyglue.agents.neuro.model_rollouts import Rollouts, evolve, new_rollouts
 from polyglue.agents.neuro.network import WEIGHTS, respond
-from polyglue.agents.neuro.pretrained import Schooling
+from polyglue.agents.neuro.pretrained import Pretrained
 from polyglue.agents.neuro.safety import Governor, danger_ahead, govern, new_governor
 from polyglue.agents.neuro.selection import (
     CHAMPION,
     TEACHER,
-    Contest,
-    charge,
-    enter,
-    judge,
-    new_contest,
+    Selection,
+    add_challenger,
+    add_cost,
+    end_flight,
+    new_selection,
 )
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, kernel
 from rlglue_bridge.errors import UnsuitableTask
@@ -48,6 +48,8 @@ _LONGEST_FLIGHT = 8192  # steps; any further ones are flown, but not learned fro
 
 @dataclass(frozen=True)
 class NeuroSettings(Settings):
+    """The settings of `neuro`."""
+
     evolve: bool = setting(True, "false leaves the pre-trained teacher to fly throughout")
     generations: int = setting(30, "bred before each trial flight", 1, 1000)
     trial_gap: float = setting(
@@ -56,9 +58,11 @@ class NeuroSettings(Settings):
 
 
 class NeuroState(AgentState):
-    log: Logbook
-    rehearsal: Rehearsal
-    contest: Contest
+    """Everything that `neuro` learns or remembers."""
+
+    log: DisturbanceLog
+    rollouts: Rollouts
+    selection: Selection
     governor: Governor
     evolves: bool
     generations: int
@@ -73,43 +77,43 @@ def _learning(state: NeuroState) -> bool:
 
 @kernel
 def _steer(state: NeuroState, action: Floats) -> None:
-    log, weights = state.log, state.contest.networks[state.contest.pilot]
+    log, weights = state.log, state.selection.networks[state.selection.pilot]
     for channel in range(CHANNELS):
-        page = log.pages[channel, log.page]
-        action[channel] = respond(weights, channel * WEIGHTS, 1, parts_of(log, channel), page)
+        record = log.records[channel, log.current]
+        action[channel] = respond(weights, channel * WEIGHTS, 1, parts_of(log, channel), record)
     govern(state.governor, log, action)
     expect(log, action)
 
 
 @kernel
 def _step(state: NeuroState, reward: float, observation: Floats, action: Floats) -> None:
-    log, contest, learning = state.log, state.contest, _learning(state)
+    log, selection, learning = state.log, state.selection, _learning(state)
     observe(log, observation, learning)
     if learning:
-        if log.page < _LONGEST_FLIGHT:
-            charge(contest, reward, log.page)
-    elif contest.pilot != TEACHER:
-        contest.pilot = CHAMPION
+        if log.current < _LONGEST_FLIGHT:
+            add_cost(selection, reward, log.current)
+    elif selection.pilot != TEACHER:
+        selection.pilot = CHAMPION
     _steer(state, action)
-    if contest.pilot != TEACHER and danger_ahead(log):
-        contest.pilot = TEACHER
-        contest.withdrawn |= learning
-        contest.rescues += 1
+    if selection.pilot != TEACHER and danger_ahead(log):
+        selection.pilot = TEACHER
+        selection.withdrawn |= learning
+        selection.rescues += 1
         _steer(state, action)
 
 
 @kernel
 def _start(state: NeuroState, observation: Floats, action: Floats) -> None:
-    """Flights are judged here, because an episode that is cut off has no end."""
-    log, contest = state.log, state.contest
+    """Flights are closed here, because an episode that is cut off has no end."""
+    log, selection = state.log, state.selection
     if _learning(state) and log.filled >= _SHORTEST_FLIGHT:
-        judge(contest, log.filled)
-        if contest.flights >= state.next_trial:
-            evolve(state.rehearsal, log, state.generations, state.rng)
-            enter(contest, state.rehearsal.population.mean)
-            state.next_trial = contest.flights * (1 + state.trial_gap)
+        end_flight(selection, log.filled)
+        if selection.flights >= state.next_trial:
+            evolve(state.rollouts, log, state.generations, state.rng)
+            add_challenger(selection, state.rollouts.population.mean)
+            state.next_trial = selection.flights * (1 + state.trial_gap)
         log.filled = 0
-    contest.pilot = CHAMPION if contest.withdrawn else contest.entrant
+    selection.pilot = CHAMPION if selection.withdrawn else selection.candidate
     begin_episode(log)
     _step(state, 0.0, observation, action)
 
@@ -117,7 +121,7 @@ def _start(state: NeuroState, observation: Floats, action: Floats) -> None:
 @kernel
 def _end(state: NeuroState, reward: float) -> None:
     if _learning(state):
-        state.contest.cost -= reward
+        state.selection.cost -= reward
 
 
 class Neuro(CompiledAgent[NeuroSettings, NeuroState]):
@@ -125,15 +129,19 @@ class Neuro(CompiledAgent[NeuroSettings, NeuroState]):
 
     settings_type = NeuroSettings
     kernels = AgentKernels(_start, _step, _end)
+    renamed_fields = (
+        "rehearsal:rollouts stage:batch contest:selection entrant:candidate pace:champion_spent "
+        "pages:records page:current steady:average climate:mean_gusts tick:step"
+    )
 
     def __init__(
         self,
         settings: NeuroSettings | None = None,
         seed: int | None = None,
-        schooling: Schooling | None = None,
+        pretrained: Pretrained | None = None,
     ) -> None:
         super().__init__(settings, seed)
-        self.schooling = schooling or Schooling.shipped()
+        self.pretrained = pretrained or Pretrained.shipped()
 
     def check(self, spec: TaskSpec) -> None:
         check_helicopter_shape(spec)
@@ -146,13 +154,13 @@ class Neuro(CompiledAgent[NeuroSettings, NeuroState]):
             )
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> NeuroState:
-        schooling = self.schooling
+        pretrained = self.pretrained
         return NeuroState(
             rng=rng,
-            log=new_logbook(schooling.motion, *spec.observations.bounds(), _LONGEST_FLIGHT),
-            rehearsal=new_rehearsal(schooling.teacher, schooling.prices),
-            contest=new_contest(schooling.teacher, _LONGEST_FLIGHT),
-            governor=new_governor(schooling),
+            log=new_log(pretrained.motion, *spec.observations.bounds(), _LONGEST_FLIGHT),
+            rollouts=new_rollouts(pretrained.teacher, pretrained.prices),
+            selection=new_selection(pretrained.teacher, _LONGEST_FLIGHT),
+            governor=new_governor(pretrained),
             evolves=self.settings.evolve,
             generations=self.settings.generations,
             trial_gap=self.settings.trial_gap,

@@ -28,11 +28,13 @@ C_MU = 2 * (MU_EFF - 2 + 1 / MU_EFF) / ((WEIGHTS + 2) ** 2 + MU_EFF)
 
 
 class Population(State):
+    """The search distribution of each channel."""
+
     mean: Floats2  # (channels, weights)
     sigma: Floats  # (channels,)
     shape: Floats3  # (channels, weights, weights): M
     path: Floats2  # (channels, weights)
-    # The brood of the channel that bred last:
+    # The offspring of the channel that was sampled last:
     draws: Floats2  # (children, weights): z
     steps: Floats2  # (children, weights): M z
     costs: Floats  # (children,), for the caller to fill in
@@ -40,6 +42,7 @@ class Population(State):
 
 
 def new_population(parent: Floats2, sigma: float) -> Population:
+    """A population around one network."""
     return Population(
         mean=parent.copy(),
         sigma=np.full(CHANNELS, sigma),
@@ -61,8 +64,10 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @kernel
-def breed(population: Population, channel: int, rng: np.random.Generator, brood: Floats) -> None:
-    """Write weight i of child k to `brood[i * CHILDREN + k]`."""
+def sample(
+    population: Population, channel: int, rng: np.random.Generator, offspring: Floats
+) -> None:
+    """Write weight i of child k to `offspring[i * CHILDREN + k]`."""
     mean, sigma = population.mean[channel], population.sigma[channel]
     for child in range(CHILDREN):
         draw = population.draws[child]
@@ -70,7 +75,7 @@ def breed(population: Population, channel: int, rng: np.random.Generator, brood:
             draw[i] = rng.standard_normal()
         for i in range(WEIGHTS):
             step = population.steps[child, i] = _dot(population.shape[channel, i], draw)
-            brood[i * CHILDREN + child] = mean[i] + sigma * step
+            offspring[i * CHILDREN + child] = mean[i] + sigma * step
 
 
 @kernel

@@ -15,7 +15,9 @@ FILE_NAME = "weights.json"
 
 
 @dataclass(frozen=True)
-class Schooling:
+class Pretrained:
+    """A model of the motion and of the cost, a teacher and the tilt limit."""
+
     motion: Floats3  # (channels, parts, parts + 2): each next part from the parts, the action and 1
     prices: Floats2  # (channels, parts): what the square of each part costs
     teacher: Floats2  # (channels, weights): a network that is safe in any wind
@@ -23,10 +25,12 @@ class Schooling:
 
     @classmethod
     def shipped(cls) -> Self:
+        """The weights that come with the package."""
         return cls.from_json(resources.files(__package__).joinpath(FILE_NAME).read_text("utf-8"))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Read the text of a weights file."""
         values = json.loads(text)
         if (version := values.pop("format_version")) != FORMAT_VERSION:
             raise PolyglueError(
@@ -37,6 +41,7 @@ class Schooling:
         return cls(tilt_limit=tilt_limit, **{name: np.array(rows) for name, rows in values.items()})
 
     def to_json(self) -> str:
+        """The text of a weights file."""
         lines = [f' "format_version": {FORMAT_VERSION}']
         for field in fields(self):
             rows = json.dumps(np.asarray(getattr(self, field.name)).tolist())

@@ -4,15 +4,23 @@ The governor bounds the attitude. With the stick centred, each rate dies away an
 to rest at tilt + coast · rate; an action moves that resting point by reach · action. The attitude
 trails the resting point without overshoot, so it stays inside any ball that holds the latter.
 
-The lookout says when speed or offset is about to leave the region in which networks are trusted.
+`danger_ahead` says when speed or offset is about to leave the region in which networks are trusted.
 """
 
 import math
 
 import numpy as np
 
-from polyglue.agents.neuro.disturbances import ACTION, CHANNELS, OFFSET, RATE, SPEED, TILT, Logbook
-from polyglue.agents.neuro.pretrained import Schooling
+from polyglue.agents.neuro.disturbances import (
+    ACTION,
+    CHANNELS,
+    OFFSET,
+    RATE,
+    SPEED,
+    TILT,
+    DisturbanceLog,
+)
+from polyglue.agents.neuro.pretrained import Pretrained
 from rlglue_bridge.compiled import Floats, State, kernel
 
 _TURNING = 3  # the first three channels turn the helicopter
@@ -22,25 +30,28 @@ _TRUSTED_OFFSET = 3.0  # m
 
 
 class Governor(State):
+    """A reference governor for the three axes of the attitude."""
+
     coast: Floats
     reach: Floats
     resting: Floats  # scratch
     radius: float
 
 
-def new_governor(schooling: Schooling) -> Governor:
-    motion = schooling.motion[:_TURNING]
+def new_governor(pretrained: Pretrained) -> Governor:
+    """The governor that follows from the model of the motion."""
+    motion = pretrained.motion[:_TURNING]
     coast = motion[:, TILT, RATE] / (1 - motion[:, RATE, RATE])
     return Governor(
         coast=coast,
         reach=motion[:, TILT, ACTION] + coast * motion[:, RATE, ACTION],
         resting=np.zeros(_TURNING),
-        radius=_TILT_SHARE * schooling.tilt_limit,
+        radius=_TILT_SHARE * pretrained.tilt_limit,
     )
 
 
 @kernel
-def govern(governor: Governor, log: Logbook, action: Floats) -> None:
+def govern(governor: Governor, log: DisturbanceLog, action: Floats) -> None:
     """If the action would rest the attitude outside the ball, aim for the nearest point on it."""
     resting, square = governor.resting, 0.0
     for axis in range(_TURNING):
@@ -55,9 +66,10 @@ def govern(governor: Governor, log: Logbook, action: Floats) -> None:
 
 
 @kernel
-def danger_ahead(log: Logbook) -> bool:
+def danger_ahead(log: DisturbanceLog) -> bool:
+    """Whether the next step is predicted to leave the trusted region."""
     danger = False
     for channel in range(CHANNELS):
-        danger |= abs(log.expected[channel, SPEED] + log.steady[channel]) > _TRUSTED_SPEED
+        danger |= abs(log.expected[channel, SPEED] + log.average[channel]) > _TRUSTED_SPEED
         danger |= abs(log.expected[channel, OFFSET]) > _TRUSTED_OFFSET
     return danger

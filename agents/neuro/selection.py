@@ -15,16 +15,18 @@ TEACHER, CHAMPION, CHALLENGER = range(3)
 # A trial ends once it has cost this many times what the champion's last flight had by then,
 _PATIENCE = 1.5
 _GRACE = 200  # plus what the champion spends in this many steps.
-_RECORD_MEMORY = 10  # flights
+_COST_WINDOW = 10  # flights
 
 
-class Contest(State):
+class Selection(State):
+    """The teacher, the champion and the challenger, and what their flights cost."""
+
     networks: Floats2  # (roles, channels * weights)
-    spent: Floats  # (pages,): this flight's cost up to each page
-    pace: Floats  # the same for the champion's last flight
-    entrant: int = CHAMPION  # whose flight this is
+    spent: Floats  # (steps,): this flight's cost up to each step
+    champion_spent: Floats  # the same for the champion's last flight
+    candidate: int = CHAMPION  # whose flight this is
     pilot: int = CHAMPION  # who has the controls
-    withdrawn: bool = False  # whether the entrant lost them during this flight
+    withdrawn: bool = False  # whether the candidate lost them during this flight
     cost: float = 0.0  # of this flight so far
     champion_cost: float = 0.0  # per step, averaged over its recent flights
     champion_flights: int = 0
@@ -33,50 +35,51 @@ class Contest(State):
     rescues: int = 0
 
 
-def new_contest(teacher: Floats2, pages: int) -> Contest:
+def new_selection(teacher: Floats2, steps: int) -> Selection:
+    """The teacher in every role."""
     networks = np.tile(teacher.ravel(), (3, 1))
-    return Contest(networks=networks, spent=np.zeros(pages), pace=np.zeros(pages))
+    return Selection(networks=networks, spent=np.zeros(steps), champion_spent=np.zeros(steps))
 
 
 @kernel
-def charge(contest: Contest, reward: float, page: int) -> None:
+def add_cost(selection: Selection, reward: float, step: int) -> None:
     """Book a step's reward, and cut a poor trial short."""
-    contest.cost -= reward
-    contest.spent[page] = contest.cost
-    if contest.pilot == CHALLENGER:
-        if contest.cost > _PATIENCE * contest.pace[page] + _GRACE * contest.champion_cost:
-            contest.pilot, contest.withdrawn = CHAMPION, True
+    selection.cost -= reward
+    selection.spent[step] = selection.cost
+    limit = _PATIENCE * selection.champion_spent[step] + _GRACE * selection.champion_cost
+    if selection.pilot == CHALLENGER and selection.cost > limit:
+        selection.pilot, selection.withdrawn = CHAMPION, True
 
 
 @kernel
-def judge(contest: Contest, steps: int) -> None:
-    """Close a flight of `steps` steps. The next is the champion's, unless `enter` follows."""
-    cost = contest.cost / steps
-    if contest.entrant == CHALLENGER and not contest.withdrawn and cost < contest.champion_cost:
-        _crown(contest, CHALLENGER)
-    if contest.entrant == CHAMPION and contest.withdrawn:
-        _crown(contest, TEACHER)
-    if contest.entrant == CHAMPION or contest.champion_flights == 0:
-        contest.champion_flights = min(contest.champion_flights + 1, _RECORD_MEMORY)
-        contest.champion_cost += (cost - contest.champion_cost) / contest.champion_flights
-        for page in range(len(contest.pace)):
-            contest.pace[page] = contest.spent[page] if page < steps else cost * page
-    contest.flights += 1
-    contest.entrant, contest.withdrawn, contest.cost = CHAMPION, False, 0.0
+def end_flight(selection: Selection, steps: int) -> None:
+    """Close a flight of `steps` steps. The next is the champion's, unless it is challenged."""
+    cost, withdrawn = selection.cost / steps, selection.withdrawn
+    if selection.candidate == CHALLENGER and not withdrawn and cost < selection.champion_cost:
+        _promote(selection, CHALLENGER)
+    if selection.candidate == CHAMPION and withdrawn:
+        _promote(selection, TEACHER)
+    if selection.candidate == CHAMPION or selection.champion_flights == 0:
+        selection.champion_flights = min(selection.champion_flights + 1, _COST_WINDOW)
+        selection.champion_cost += (cost - selection.champion_cost) / selection.champion_flights
+        for step in range(len(selection.champion_spent)):
+            selection.champion_spent[step] = selection.spent[step] if step < steps else cost * step
+    selection.flights += 1
+    selection.candidate, selection.withdrawn, selection.cost = CHAMPION, False, 0.0
 
 
 @kernel
-def enter(contest: Contest, network: Floats2) -> None:
+def add_challenger(selection: Selection, network: Floats2) -> None:
     """Give the next flight to a challenger."""
     for channel in range(CHANNELS):
         for i in range(WEIGHTS):
-            contest.networks[CHALLENGER, channel * WEIGHTS + i] = network[channel, i]
-    contest.entrant = CHALLENGER
-    contest.trials += 1
+            selection.networks[CHALLENGER, channel * WEIGHTS + i] = network[channel, i]
+    selection.candidate = CHALLENGER
+    selection.trials += 1
 
 
 @kernel
-def _crown(contest: Contest, role: int) -> None:
+def _promote(selection: Selection, role: int) -> None:
     for i in range(CHANNELS * WEIGHTS):
-        contest.networks[CHAMPION, i] = contest.networks[role, i]
-    contest.champion_cost, contest.champion_flights = 0.0, 0
+        selection.networks[CHAMPION, i] = selection.networks[role, i]
+    selection.champion_cost, selection.champion_flights = 0.0, 0

@@ -15,13 +15,15 @@ _FARTHEST = 10.0  # in σ. Beyond it N is under 2e-22 and counts as 0, which avo
 
 
 class KohonenMap(State):
+    """The units' weights, and the schedules that train them."""
+
     rows: int
     columns: int
     weights: Floats2  # (units, dimensions); unit j is in row j // columns and column j % columns
     rate: Schedule  # η
     width: Schedule  # σ
     falloff: Floats  # scratch: N at each distance along one axis
-    closeness: Floats  # scratch: N(j, centre) for each unit j
+    neighbourhood: Floats  # scratch: N(j, centre) for each unit j
 
 
 def kohonen_map(weights: Floats3, rate: Schedule, width: Schedule) -> KohonenMap:
@@ -34,12 +36,13 @@ def kohonen_map(weights: Floats3, rate: Schedule, width: Schedule) -> KohonenMap
         rate=rate,
         width=width,
         falloff=np.zeros(max(rows, columns, 1)),
-        closeness=np.zeros(rows * columns),
+        neighbourhood=np.zeros(rows * columns),
     )
 
 
 @kernel
 def winner(som: KohonenMap, x: Floats) -> int:
+    """The unit nearest x."""
     weights, best, least = som.weights, 0, math.inf
     for unit in range(len(weights)):
         squared = 0.0
@@ -51,8 +54,8 @@ def winner(som: KohonenMap, x: Floats) -> int:
 
 
 @kernel
-def centre_on(som: KohonenMap, centre: int, sigma: float) -> None:
-    """Fill `som.closeness`. With σ = 0 it is 1 at the centre and 0 elsewhere."""
+def set_neighbourhood(som: KohonenMap, centre: int, sigma: float) -> None:
+    """Fill `som.neighbourhood`. With σ = 0 it is 1 at the centre and 0 elsewhere."""
     columns, falloff = som.columns, som.falloff
     falloff[0] = 1.0
     for d in range(1, len(falloff)):
@@ -60,17 +63,17 @@ def centre_on(som: KohonenMap, centre: int, sigma: float) -> None:
     centre_row, centre_column = divmod(centre, columns)
     for row in range(som.rows):
         for column in range(columns):
-            som.closeness[row * columns + column] = (
+            som.neighbourhood[row * columns + column] = (
                 falloff[abs(row - centre_row)] * falloff[abs(column - centre_column)]
             )
 
 
 @kernel
-def pull(som: KohonenMap, centre: int, x: Floats, step: int) -> None:
+def train(som: KohonenMap, centre: int, x: Floats, step: int) -> None:
     """Move `centre` and its neighbours towards x, at the rate and width due at `step`."""
-    centre_on(som, centre, value_at(som.width, step))
+    set_neighbourhood(som, centre, value_at(som.width, step))
     weights, eta = som.weights, value_at(som.rate, step)
     for unit in range(len(weights)):
-        share = eta * som.closeness[unit]
+        share = eta * som.neighbourhood[unit]
         for i in range(len(x)):
             weights[unit, i] += share * (x[i] - weights[unit, i])

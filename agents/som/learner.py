@@ -26,10 +26,10 @@ Departures, both ours:
 import math
 
 from polyglue.agents.policies import epsilon_greedy
-from polyglue.agents.som.kohonen import KohonenMap, centre_on, pull, winner
+from polyglue.agents.som.kohonen import KohonenMap, set_neighbourhood, train, winner
+from polyglue.agents.som.moments import RunningMoments, update_moments
 from polyglue.agents.som.pending import Pending, add_reward, oldest_is_complete, pop, push, slot_of
 from polyglue.agents.som.schedule import Schedule, value_at
-from polyglue.agents.som.usual import Usual, note_reward
 from polyglue.agents.spaces import InputScaler, scale_inputs, write_action
 from rlglue_bridge.compiled import AgentState, Floats, Floats2, kernel
 
@@ -38,6 +38,8 @@ _REVISIT_WIDTH = 0.8  # σ, in units: sensor noise often hands a revisit to a ne
 
 
 class SomState(AgentState):
+    """The state of all three agents."""
+
     flag: int  # where the observation says that the action will be ignored, or NO_FLAG
     scaler: InputScaler
     x: Floats  # the scaled observation, without the flag
@@ -59,14 +61,15 @@ class SomState(AgentState):
     outputs: KohonenMap  # it has no units where the actions are fixed
     noise: Schedule
     overshoot: float
-    usual: Usual
+    moments: RunningMoments  # of the reward
     revisit_cost: float
-    poor_rewards: int = 0  # how many in a row, up to now, were below the usual
+    poor_rewards: int = 0  # how many in a row, up to now, were below the mean
     steps: int = 0  # of learning; the clock of every schedule
 
 
 @kernel
 def start(state: SomState, observation: Floats, action: Floats) -> None:
+    """Begin an episode."""
     state.pending.count = 0  # the last episode may have been cut off
     state.last_choice = NO_CONTEXT
     _act(state, observation, action)
@@ -74,9 +77,10 @@ def start(state: SomState, observation: Floats, action: Floats) -> None:
 
 @kernel
 def step(state: SomState, reward: float, observation: Floats, action: Floats) -> None:
+    """Learn from the decision whose return is now complete, and act."""
     _collect(state, reward)
     if oldest_is_complete(state.pending):
-        _settle_oldest(state)
+        _learn_from_oldest(state)
     _act(state, observation, action)
 
 
@@ -85,7 +89,7 @@ def end(state: SomState, reward: float) -> None:
     """No more reward will come, so every pending return is complete."""
     _collect(state, reward)
     while state.pending.count:
-        _settle_oldest(state)
+        _learn_from_oldest(state)
 
 
 @kernel
@@ -94,12 +98,12 @@ def _collect(state: SomState, reward: float) -> None:
         state.pending.count = 0
         return
     add_reward(state.pending, reward)
-    note_reward(state.usual, reward)
-    state.poor_rewards = state.poor_rewards + 1 if reward < state.usual.mean else 0
+    update_moments(state.moments, reward)
+    state.poor_rewards = state.poor_rewards + 1 if reward < state.moments.mean else 0
 
 
 @kernel
-def _settle_oldest(state: SomState) -> None:
+def _learn_from_oldest(state: SomState) -> None:
     pending = state.pending
     slot = pop(pending)
     unit, choice, R = pending.units[slot], pending.choices[slot], pending.returns[slot]
@@ -109,23 +113,25 @@ def _settle_oldest(state: SomState) -> None:
         state.context[before, choice] += state.context_rate * alpha * error
         R -= state.context[before, choice]
     if state.outputs.rows and R > state.q[unit, choice]:
-        pull(state.outputs, choice, pending.sent[slot], state.steps)
+        train(state.outputs, choice, pending.sent[slot], state.steps)
     _update_q(state, unit, choice, R, alpha)
 
 
 @kernel
 def _update_q(state: SomState, unit: int, choice: int, R: float, alpha: float) -> None:
     q, inputs, outputs = state.q, state.inputs, state.outputs
-    centre_on(inputs, unit, state.input_spread * value_at(inputs.width, state.steps))
+    set_neighbourhood(inputs, unit, state.input_spread * value_at(inputs.width, state.steps))
     if outputs.rows:
-        centre_on(outputs, choice, state.output_spread * value_at(outputs.width, state.steps))
+        set_neighbourhood(
+            outputs, choice, state.output_spread * value_at(outputs.width, state.steps)
+        )
     for j in range(len(q)):
-        share = alpha * inputs.closeness[j]
+        share = alpha * inputs.neighbourhood[j]
         if share == 0:
             continue
         if outputs.rows:
             for c in range(q.shape[1]):
-                q[j, c] += share * outputs.closeness[c] * (R - q[j, c])
+                q[j, c] += share * outputs.neighbourhood[c] * (R - q[j, c])
         else:
             q[j, choice] += share * (R - q[j, choice])
 
@@ -141,7 +147,7 @@ def _act(state: SomState, observation: Floats, action: Floats) -> None:
     if not state.frozen:
         if state.buffered:
             x = state.buffer[int(state.rng.random() * min(state.buffered, len(state.buffer)))]
-            pull(state.inputs, winner(state.inputs, x), x, state.steps)
+            train(state.inputs, winner(state.inputs, x), x, state.steps)
         state.steps += 1
 
 
@@ -186,12 +192,12 @@ def _charge_revisits(state: SomState, unit: int) -> None:
     nothing but poor rewards is spared: it may be one step of a longer way out.
     """
     pending = state.pending
-    cost = state.revisit_cost * math.sqrt(state.usual.variance)
-    centre_on(state.inputs, unit, _REVISIT_WIDTH)
+    cost = state.revisit_cost * math.sqrt(state.moments.variance)
+    set_neighbourhood(state.inputs, unit, _REVISIT_WIDTH)
     for place in range(pending.count):
         slot = slot_of(pending, place)
         if pending.ages[slot] > state.poor_rewards:
-            pending.returns[slot] -= cost * state.inputs.closeness[pending.units[slot]]
+            pending.returns[slot] -= cost * state.inputs.neighbourhood[pending.units[slot]]
 
 
 @kernel

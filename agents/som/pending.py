@@ -6,6 +6,8 @@ from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 
 
 class Pending(State):
+    """Each array has an entry for each slot."""
+
     discounts: Floats  # γ^k for k = 0 to h
     units: Ints
     choices: Ints
@@ -17,7 +19,8 @@ class Pending(State):
     count: int = 0
 
 
-def no_pending(horizon: int, discount: float, action_size: int) -> Pending:
+def empty_queue(horizon: int, discount: float, action_size: int) -> Pending:
+    """A queue for returns of `horizon` + 1 rewards."""
     slots = horizon + 1
     units, choices, contexts, ages = np.zeros((4, slots), dtype=np.int64)
     return Pending(
@@ -58,6 +61,7 @@ def pop(pending: Pending) -> int:
 
 @kernel(inline="always")
 def add_reward(pending: Pending, reward: float) -> None:
+    """Add a reward to every pending return."""
     for place in range(pending.count):
         slot = slot_of(pending, place)
         pending.returns[slot] += pending.discounts[pending.ages[slot]] * reward
@@ -66,4 +70,5 @@ def add_reward(pending: Pending, reward: float) -> None:
 
 @kernel(inline="always")
 def oldest_is_complete(pending: Pending) -> bool:
+    """Whether the oldest return has all its rewards."""
     return pending.count > 0 and bool(pending.ages[pending.oldest] == len(pending.discounts))

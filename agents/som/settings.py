@@ -7,6 +7,8 @@ from rlglue_bridge.settings import Settings, setting
 
 @dataclass(frozen=True)
 class SomSettings(Settings):
+    """The settings of `som`."""
+
     input_map: tuple[int, int] = setting((5, 5), "its rows and columns of units", 1, 256)
     horizon: int = setting(4, "h: a return sums h + 1 rewards", 0, 10_000)
     discount: float = setting(0.95, "γ, within a return", 0, 1)
@@ -27,11 +29,15 @@ class SomSettings(Settings):
 
 @dataclass(frozen=True)
 class NeighbourhoodSettings(SomSettings):
+    """The settings of `som-neighbourhood`."""
+
     input_spread: float = setting(1.6, "σ of the Q update, times the input map's σ", 0, 100)
 
 
 @dataclass(frozen=True)
 class DoubleSettings(NeighbourhoodSettings):
+    """The settings of `som-double`."""
+
     output_spread: float = setting(1.0, "σ of the Q update, times the action map's σ", 0, 100)
     action_map: tuple[int, int] = setting((3, 3), "its rows and columns of units", 1, 256)
     action_rate: tuple[float, float] = setting(

@@ -7,10 +7,10 @@ import numpy as np
 
 from polyglue.agents.som.kohonen import kohonen_map
 from polyglue.agents.som.learner import NO_FLAG, SomState, end, start, step
-from polyglue.agents.som.pending import no_pending
+from polyglue.agents.som.moments import RunningMoments
+from polyglue.agents.som.pending import empty_queue
 from polyglue.agents.som.schedule import schedule
 from polyglue.agents.som.settings import DoubleSettings, NeighbourhoodSettings, SomSettings
-from polyglue.agents.som.usual import Usual
 from polyglue.agents.spaces import discrete_actions, input_scaler, require_inputs
 from rlglue_bridge.compiled import AgentKernels, CompiledAgent, Floats2, Floats3
 from rlglue_bridge.errors import UnsuitableTask
@@ -28,6 +28,7 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
     """Each agent is the double map with some parts switched off."""
 
     kernels = AgentKernels(start, step, end)
+    renamed_fields = "usual:moments closeness:neighbourhood"
 
     def _actions(self, spec: TaskSpec) -> tuple[Floats2, tuple[int, int]]:
         """`SomState.actions`, and the rows and columns of the action map."""
@@ -71,7 +72,7 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
             context=np.zeros((choices if settings.context_rate else 0, choices)),
             context_rate=settings.context_rate,
             values=np.zeros(choices),
-            pending=no_pending(settings.horizon, settings.discount, spec.actions.size),
+            pending=empty_queue(settings.horizon, settings.discount, spec.actions.size),
             alpha=schedule(settings.learning_rate, settings.learning_time),
             epsilon=schedule(settings.exploration, settings.exploration_time),
             input_spread=settings.input_spread,
@@ -84,7 +85,7 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
             ),
             noise=schedule(settings.noise, settings.action_time),
             overshoot=settings.overshoot,
-            usual=Usual(),
+            moments=RunningMoments(),
             revisit_cost=settings.revisit_cost,
         )
 
@@ -130,6 +131,6 @@ class DoubleSom(_MapAgent[DoubleSettings]):
             )
         if space.size > _MAX_DIMENSIONS:
             raise UnsuitableTask(f"it needs at most {_MAX_DIMENSIONS:,} numbers in an action")
-        if not np.isfinite(bounds := np.array(space.bounds())).all():
+        if not space.is_bounded:
             raise UnsuitableTask("it needs bounds on the actions, and the task spec gives none")
-        return bounds, self.settings.action_map
+        return np.array(space.bounds()), self.settings.action_map

@@ -28,6 +28,8 @@ Quaternion = tuple[float, float, float, float]
 
 
 class HelicopterState(State):
+    """The airframe, the wind and the gusts."""
+
     rng: np.random.Generator
     wind: Floats3  # see wind_table
     velocity: Floats  # world axes
@@ -93,6 +95,7 @@ def _turned(q: Quaternion, rate: Triple) -> Quaternion:
 
 @kernel
 def start(state: HelicopterState, observation: Floats) -> None:
+    """Put the helicopter at rest on the target."""
     for axis in range(3):
         state.velocity[axis] = state.position[axis] = state.rate[axis] = state.attitude[axis] = 0.0
     state.attitude[3] = 1.0
@@ -153,6 +156,7 @@ def advance(state: HelicopterState, action: Floats, observation: Floats) -> tupl
 
 @kernel
 def step(state: HelicopterState, action: Floats, observation: Floats) -> tuple[float, bool]:
+    """Draw this step's gusts, and advance."""
     for index in range(6):
         state.draws[index] = state.rng.standard_normal()
     return advance(state, action, observation)

@@ -13,6 +13,8 @@ from rlglue_bridge.settings import Settings, setting
 
 @dataclass(frozen=True)
 class HelicopterSettings(Settings):
+    """Which wind blows."""
+
     mdp: str = setting("train0", "whose wind blows: train0-train9 or proving0-proving49")
     wind: tuple[float, float, float, float, float, float, float, float] | None = setting(
         None, "peak, frequency, phase and centre, north then east; replaces the MDP's", 0, 1

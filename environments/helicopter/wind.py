@@ -18,6 +18,7 @@ _FASTEST = 10.0  # Hz
 
 @functools.cache
 def named_winds() -> dict[str, tuple[float, ...]]:
+    """The competition's winds, by the MDP's name."""
     text = resources.files(__package__).joinpath("mdps.csv").read_text(encoding="utf-8")
     _, *rows = csv.reader(text.splitlines())
     return {name: tuple(map(float, numbers)) for name, *numbers in rows}

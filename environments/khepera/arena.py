@@ -13,6 +13,8 @@ Block = tuple[float, float, float, float]  # left, bottom, right, top
 
 @dataclass(frozen=True)
 class Arena:
+    """A walled rectangle and the blocks in it."""
+
     width: float
     height: float
     blocks: tuple[Block, ...]

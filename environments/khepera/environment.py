@@ -24,6 +24,8 @@ _ACTIONS = {
 
 @dataclass(frozen=True)
 class KheperaSettings(Settings):
+    """The actions, the arena, the start and the noise."""
+
     mdp: Literal["discrete", "continuous"] = setting(
         "discrete", "three fixed actions, or a pair of motor values"
     )
@@ -55,6 +57,7 @@ class KheperaSettings(Settings):
         return arena if self.blocks is None else replace(arena, blocks=self.blocks)
 
     def start_point(self) -> tuple[float, float]:
+        """Where the robot starts."""
         arena = self.layout()
         return self.start or (arena.width / 2, arena.height / 2)
 

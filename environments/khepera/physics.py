@@ -35,6 +35,8 @@ _MOTORS = np.array([(0.0, 1.0), (1.0, 1.0), (1.0, 0.0)])  # spin left, ahead, sp
 
 
 class KheperaState(State):
+    """The arena and the robot."""
+
     rng: np.random.Generator
     boxes: Floats2  # left, bottom, right and top of each block and wall
     nearby: Ints  # scratch: the boxes that a sensor might see
@@ -53,6 +55,7 @@ class KheperaState(State):
 
 @kernel
 def start(state: KheperaState, observation: Floats) -> None:
+    """Put the robot at its start."""
     state.x, state.y, state.heading = state.start_x, state.start_y, state.start_heading
     if math.isnan(state.heading):
         state.heading = math.tau * state.rng.random()
@@ -61,6 +64,7 @@ def start(state: KheperaState, observation: Floats) -> None:
 
 @kernel
 def step(state: KheperaState, action: Floats, observation: Floats) -> tuple[float, bool]:
+    """Drive, straight ahead if the way is clear, and sense."""
     if state.clear:
         left, right = 1.0, 1.0
     elif len(action) == 1:

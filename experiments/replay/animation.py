@@ -47,6 +47,7 @@ class Film:
 
     @property
     def steps(self) -> int:
+        """How many steps were filmed."""
         return len(self.poses) - 1
 
 
@@ -81,7 +82,7 @@ class _Panel:
     def show(self, time: float) -> None:
         film, step = self._film, min(int(time), self._film.steps)
         self._stage.move(self._poses[: np.searchsorted(self._times, time, side="right")])
-        self._return.set_text(f"return {_figure(film.returns[step])}")
+        self._return.set_text(f"return {_number_text(film.returns[step])}")
         if film.finished and step == film.steps:
             word, good = self._scene.ending(film.poses[-1])
             self._status.set(text=f"step {step:,}: {word}", color=GOAL if good else DANGER)
@@ -89,7 +90,7 @@ class _Panel:
             self._status.set(text=f"step {step:,}", color=MUTED)
 
 
-def _figure(number: float) -> str:
+def _number_text(number: float) -> str:
     text = f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
     return text.replace("-", "−")
 
@@ -130,7 +131,7 @@ def _draw_curve(axes: Axes, curve: list[float], steps: int) -> None:
         axes.yaxis.set_major_locator(MaxNLocator(2))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(lambda number, _: _figure(number))
+        axis.set_major_formatter(lambda number, _: _number_text(number))
     axes.set_title("reward per step", loc="left", size=8, color=MUTED, pad=3)
     axes.tick_params(labelsize=8, colors=MUTED, length=2)
     axes.spines[["top", "right"]].set_visible(False)
@@ -140,6 +141,7 @@ def _draw_curve(axes: Axes, curve: list[float], steps: int) -> None:
 def animate(
     scene: Scene, early: Film, late: Film, curve: list[float], steps: int, title: str
 ) -> bytes:
+    """The bytes of the GIF. `curve` is the learning curve of a budget of `steps`."""
     shown = steps_shown(scene, early, late)
     clock = np.linspace(0, shown, 1 + min(MOST_FRAMES, math.ceil(shown * scene.frames_per_step)))
     room = np.array(early.poses[: shown + 1] + late.poses[: shown + 1])

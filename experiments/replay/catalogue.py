@@ -11,6 +11,7 @@ from rlglue_bridge import Environment, PolyglueError
 
 
 def scene_for(environment: Environment, name: str) -> Scene:
+    """The scene of a bundled environment, or an error that names it `name`."""
     if isinstance(environment, Helicopter):
         return HelicopterScene(environment)
     if isinstance(environment, Khepera):

@@ -10,33 +10,29 @@ from polyglue.experiments.replay.scene import Scene
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
 from rlglue_bridge.files import atomic_write
 from rlglue_bridge.glue import Glue
+from rlglue_bridge.interfaces import EnvironmentWrapper
 
 
-class _Camera(Environment):
+class _Camera(EnvironmentWrapper):
     """Passes each call on to the scene's environment, and films each episode."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._environment = scene, scene.environment
+        super().__init__(scene.environment)
+        self._scene = scene
         self.films: list[Film] = []
 
-    def env_init(self) -> str:
-        return str(self._environment.env_init())
-
     def env_start(self) -> Observation:
-        observation: Observation = self._environment.env_start()
-        self.films.append(Film([self._scene.pose(self._environment.state)], [0.0]))
+        observation = super().env_start()
+        self.films.append(Film([self._scene.pose(self._scene.environment.state)], [0.0]))
         return observation
 
     def env_step(self, action: Action) -> Transition:
-        transition: Transition = self._environment.env_step(action)
+        transition = super().env_step(action)
         film = self.films[-1]
-        film.poses.append(self._scene.pose(self._environment.state))
+        film.poses.append(self._scene.pose(self._scene.environment.state))
         film.returns.append(film.returns[-1] + transition.r)
         film.finished = transition.terminal
         return transition
-
-    def env_message(self, message: str) -> str:
-        return str(self._environment.env_message(message))
 
 
 class _KeptAwake:

@@ -14,6 +14,8 @@ from rlglue_bridge.compiled import Floats, Floats2
 
 
 class KheperaScene(Scene):
+    """The arena from above."""
+
     shortest = longest = 400
     angles = (2,)
 

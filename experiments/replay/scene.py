@@ -35,7 +35,8 @@ class Scene(ABC):
         self.environment = environment
 
     @abstractmethod
-    def pose(self, state: Any) -> Floats: ...
+    def pose(self, state: Any) -> Floats:
+        """The pose of an environment's state."""
 
     @abstractmethod
     def stage(self, axes: Axes, poses: Floats2) -> Stage:

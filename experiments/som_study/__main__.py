@@ -20,6 +20,7 @@ _PERIODS = ("whole", "first", "last")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the study that the arguments describe."""
     parser = argparse.ArgumentParser(
         "python -m polyglue.experiments.som_study", description=__doc__
     )
@@ -54,8 +55,8 @@ def _write_runs(study: Study, path: Path) -> None:
         writer.writerow(("arena", "agent", "mdp", "seed", *columns))
         for (arena, entrant), runs in study.items():
             for run in runs:
-                figures = (figure for period in _PERIODS for figure in getattr(run, period))
-                writer.writerow((arena, entrant.label, entrant.mdp, run.seed, *figures))
+                metrics = (metric for period in _PERIODS for metric in getattr(run, period))
+                writer.writerow((arena, entrant.label, entrant.mdp, run.seed, *metrics))
 
 
 if __name__ == "__main__":

@@ -80,6 +80,7 @@ def climb(trained: SomState, khepera: Khepera, steps: int, seeds: Iterator[int])
 
 
 def main() -> None:
+    """Search in each arena, and print the table."""
     rows, seeds = [], itertools.count(_FIRST_SEED)
     for size, blocks in ROOMY:
         khepera = Khepera(KheperaSettings.parse({"size": size, "blocks": blocks}))

@@ -25,6 +25,7 @@ _ACTIONS = (
 
 
 def draw_all(study: Study, steps: int, folder: Path) -> list[Path]:
+    """Write every figure into `folder`, and list the files."""
     run = study[HOME, SOM][0]
     assert run.state is not None
     figures = {

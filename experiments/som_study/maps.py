@@ -34,6 +34,7 @@ def greedy_actions(state: SomState) -> NDArray[np.intp]:
 
 
 def measure_map(weights: Floats2, greedy: NDArray[np.intp], columns: int) -> MapMeasures:
+    """Measure a map from its weights (units, sensors) and its greedy actions."""
     excess = weights[:, 0::2] - weights[:, 1::2]  # (units, pairs): left sensor minus right twin
     lean = excess @ PENALTY[0::2]
     turning, turns_right = greedy != FORWARD, greedy == RIGHT

@@ -11,15 +11,8 @@ from polyglue.environments.khepera import Khepera, KheperaSettings
 from polyglue.environments.khepera.arena import ROBOT_RADIUS
 from polyglue.experiments.config.loading import construct
 from polyglue.experiments.protocol import prove
-from polyglue.experiments.som_study.tracing import (
-    COLLISIONS,
-    DISTANCE,
-    HEADING,
-    REWARD,
-    TracedKhepera,
-    X,
-    Y,
-)
+from polyglue.experiments.som_study import tracing
+from polyglue.experiments.som_study.tracing import COLLISIONS, DISTANCE, HEADING, REWARD, X, Y
 from rlglue_bridge.compiled import Floats, Floats2
 
 HOME = "blocks"
@@ -30,15 +23,19 @@ STALL_STEPS = 50  # a robot has stalled if its centre keeps to a square of its o
 
 
 class Entrant(NamedTuple):
+    """An agent with its settings, and the MDP that suits it."""
+
     agent: str
     mdp: str = "discrete"
     settings: tuple[tuple[str, object], ...] = ()
 
     @property
     def label(self) -> str:
+        """Its name in tables and figures."""
         return " ".join([self.agent, *(f"{key}={value}" for key, value in self.settings)])
 
     def changed(self, **settings: object) -> "Entrant":
+        """The same entrant with further settings."""
         return self._replace(settings=self.settings + tuple(settings.items()))
 
 
@@ -63,7 +60,7 @@ SPEEDS = {
 
 
 class Period(NamedTuple):
-    """Each figure is per step, but `stalled` is a share of the time."""
+    """Each metric is per step, but `stalled` is a share of the time."""
 
     reward: float
     distance: float
@@ -73,6 +70,8 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
+    """What is kept of one run."""
+
     seed: int
     whole: Period
     first: Period  # tenth of the run
@@ -86,6 +85,7 @@ Study = dict[tuple[str, Entrant], list[Run]]  # by arena and entrant, a run for 
 
 
 def run_study(steps: int, seeds: Sequence[int], notify: Callable[[str], None]) -> Study:
+    """Run every entrant in every arena, on each seed."""
     study = {}
     for arena in ARENAS:
         entrants = [*LEARNERS, *RULES, *RANDOM.values(), *ABLATIONS]
@@ -98,9 +98,10 @@ def run_study(steps: int, seeds: Sequence[int], notify: Callable[[str], None]) -
 
 
 def run_once(entrant: Entrant, arena: str, steps: int, seed: int) -> Run:
+    """One traced run."""
     agent = construct(entrant.agent, dict(entrant.settings))
     khepera = Khepera(KheperaSettings.parse({"mdp": entrant.mdp, "arena": arena}))
-    traced = TracedKhepera(khepera, steps)
+    traced = tracing.TracedKhepera(khepera, steps)
     prove(agent, traced, steps, seed, f"khepera/{entrant.mdp}")
     trace, tenth, state = traced.trace, steps // 10, getattr(agent, "state", None)
     poses = [X, Y, HEADING]
@@ -116,9 +117,10 @@ def run_once(entrant: Entrant, arena: str, steps: int, seed: int) -> Run:
 
 
 def period(trace: Floats2) -> Period:
+    """The metrics of a stretch of a trace."""
     totals = (trace[-1] - trace[0]) / (len(trace) - 1)
     whole_windows = len(trace) // STALL_STEPS * STALL_STEPS
     windows = np.stack([trace[:whole_windows, axis].reshape(-1, STALL_STEPS) for axis in (X, Y)])
     stalled = np.ptp(windows, axis=2).max(axis=0) < 2 * ROBOT_RADIUS
-    figures = (trace[:, REWARD].mean(), totals[DISTANCE], totals[COLLISIONS], stalled.mean())
-    return Period(*map(float, figures))
+    metrics = (trace[:, REWARD].mean(), totals[DISTANCE], totals[COLLISIONS], stalled.mean())
+    return Period(*map(float, metrics))

@@ -13,6 +13,7 @@ from rlglue_bridge.compiled import Floats
 
 
 def all_tables(study: Study, steps: int) -> str:
+    """Every table, under its heading."""
     seeds = len(study[HOME, SOM])
     parts = {
         "Agents and arenas": _standings(study),
@@ -30,12 +31,12 @@ def all_tables(study: Study, steps: int) -> str:
     return "\n\n".join([opening, *(f"### {title}\n\n{table}" for title, table in parts.items())])
 
 
-def _figures(study: Study, arena: str, entrant: Entrant, period: str, name: str) -> Floats:
+def _metric(study: Study, arena: str, entrant: Entrant, period: str, name: str) -> Floats:
     return np.array([getattr(getattr(run, period), name) for run in study[arena, entrant]])
 
 
 def _rewards(study: Study, arena: str, entrant: Entrant, period: str = "last") -> Floats:
-    return _figures(study, arena, entrant, period, "reward")
+    return _metric(study, arena, entrant, period, "reward")
 
 
 def _estimate(values: ArrayLike) -> Estimate:
@@ -61,6 +62,7 @@ def _difference(differences: Floats) -> str:
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose columns also line up as plain text."""
     cells = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -72,7 +74,7 @@ def _standings(study: Study) -> str:
     for arena in runs.ARENAS:
         for entrant in (*runs.LEARNERS, *runs.RULES, *runs.RANDOM.values()):
             distance, collisions, stalled = (
-                _figures(study, arena, entrant, "last", name)
+                _metric(study, arena, entrant, "last", name)
                 for name in ("distance", "collisions", "stalled")
             )
             rows.append(
@@ -109,7 +111,7 @@ def _margins(study: Study) -> str:
 def _learning(study: Study) -> str:
     rows = []
     for name, title in (("reward", "Reward"), ("collisions", "Collisions a step")):
-        first, last = (_figures(study, HOME, SOM, period, name) for period in ("first", "last"))
+        first, last = (_metric(study, HOME, SOM, period, name) for period in ("first", "last"))
         rows.append((title, _text(first), _text(last), _difference(last - first)))
     return markdown_table(("", "First", "Last", "Last, less first"), rows)
 
@@ -162,7 +164,7 @@ def _ablations(study: Study) -> str:
         default, cells = entrant._replace(settings=()), []
         for arena in runs.ARENAS:
             change = _rewards(study, arena, entrant) - _rewards(study, arena, default)
-            stalled = _figures(study, arena, entrant, "last", "stalled")
+            stalled = _metric(study, arena, entrant, "last", "stalled")
             cells.append(f"{_text(change, 2)}; {stalled.max():.0%}")
         rows.append((entrant.label, *cells))
     return markdown_table(("Last, less the default's; most stalled", *runs.ARENAS), rows)

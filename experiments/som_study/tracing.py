@@ -19,6 +19,8 @@ _COLUMNS = SENSORS + 6
 
 
 class TracedState(State):
+    """A robot and its trace."""
+
     robot: KheperaState
     trace: Floats2  # a row for each step; DISTANCE and COLLISIONS are running totals
     rows: int = 0
@@ -57,4 +59,5 @@ class TracedKhepera(CompiledEnvironment[Settings, TracedState]):
 
     @property
     def trace(self) -> Floats2:
+        """The rows recorded so far."""
         return self.state.trace[: self.state.rows]

@@ -52,6 +52,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
     """Subclasses give `kernels`, `check` and `build`. Each init starts afresh, or from `load`."""
 
     kernels: AgentKernels
+    renamed_fields = ""  # "old:new ...": the State fields that format version 1 named otherwise
     _frozen = False
     _saved: SavedAgent | None = None
     _in_use = False
@@ -78,7 +79,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         vars(self).pop("state", None)  # frees the old one first
         state = self.build(spec, self.new_generator())
         if self._saved:
-            self._saved.restore(state)
+            self._saved.restore(state, self.renamed_fields)
         state.frozen = self._frozen
         self.state, self._task_spec, self._in_use = state, task_spec, True
         self.observation = Vector(spec.observations, "observation", IllegalObservation)

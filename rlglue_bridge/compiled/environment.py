@@ -41,7 +41,7 @@ class CompiledEnvironment(Component[SettingsT, StateT], ABC):
         """The state of a freshly loaded MDP."""
 
     def report(self) -> dict[str, float]:
-        """Figures beside the reward, since init. They become columns of the results."""
+        """Metrics beside the reward, since init. They become columns of the results."""
         return {}
 
     def env_init(self) -> str:

@@ -16,7 +16,7 @@ from rlglue_bridge.settings import Settings
 from rlglue_bridge.taskspec import TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DAMAGE = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -59,10 +59,11 @@ class SavedAgent:
             raise PolyglueError(f"{path} {problem}")
         try:
             header = self._header()
-            if header["format_version"] != FORMAT_VERSION:
+            self.version = header["format_version"]
+            if self.version not in range(1, FORMAT_VERSION + 1):
                 raise PolyglueError(
-                    f"{path} has format version {header['format_version']}, and this polyglue "
-                    f"reads version {FORMAT_VERSION}"
+                    f"{path} has format version {self.version}, and this polyglue "
+                    f"reads versions 1 to {FORMAT_VERSION}"
                 )
             if header["agent"] != agent:
                 raise PolyglueError(f"{path} holds a saved {header['agent']}, not a {agent}")
@@ -81,12 +82,15 @@ class SavedAgent:
             if (old := getattr(saved, part)) != (new := getattr(spec, part)):
                 raise UnsuitableTask(f"{self.path} was trained on {part} {old}, not {new}")
 
-    def restore(self, state: State) -> None:
-        """Overwrite a freshly built state."""
+    def restore(self, state: State, renamed: str = "") -> None:
+        """Overwrite a freshly built state. `renamed` is the agent's `renamed_fields`."""
+        pairs = (pair.split(":") for pair in renamed.split() if self.version == 1)
+        old_names = {new: old for old, new in pairs}
         try:
             values = self._header()["values"]
             with np.load(self.path, allow_pickle=False) as arrays:
-                for name, owner, field in state.leaves():
+                for path, owner, field in state.leaves():
+                    name = ".".join(old_names.get(part, part) for part in path.split("."))
                     current = getattr(owner, field)
                     if isinstance(current, np.ndarray):
                         saved = arrays[name]

@@ -131,7 +131,7 @@ def test_bad_files_are_refused_and_lose_nothing(tmp_path):
     with zipfile.ZipFile(path) as archive:
         header = json.loads(archive.read("polyglue-agent.json"))
     state = agent.state
-    for change, cause in (({"format_version": 2}, "format version 2"), ({}, "damaged")):
+    for change, cause in (({"format_version": 9}, "format version 9"), ({}, "damaged")):
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("polyglue-agent.json", json.dumps(header | change))
         assert cause in agent.agent_message(f"load {path}")

@@ -8,20 +8,18 @@ import pytest
 
 from benchmarks.helicopter_safety import corner_winds, swinging_winds
 from polyglue.agents.hover_baseline import HoverBaseline
-from polyglue.agents.neuro import Neuro, NeuroSettings
-from polyglue.agents.neuro import disturbances as logbook
-from polyglue.agents.neuro import ma_es as strategy
-from polyglue.agents.neuro.model_rollouts import rehearse
+from polyglue.agents.neuro import Neuro, NeuroSettings, disturbances, ma_es
+from polyglue.agents.neuro.model_rollouts import roll_out
 from polyglue.agents.neuro.network import FIRST_HIDDEN, SPREAD, WEIGHTS
-from polyglue.agents.neuro.pretrained import Schooling
+from polyglue.agents.neuro.pretrained import Pretrained
 from polyglue.agents.neuro.selection import (
     CHALLENGER,
     CHAMPION,
     TEACHER,
-    charge,
-    enter,
-    judge,
-    new_contest,
+    add_challenger,
+    add_cost,
+    end_flight,
+    new_selection,
 )
 from polyglue.environments.helicopter import Helicopter, HelicopterSettings
 from polyglue.experiments import pretrain_neuro
@@ -55,67 +53,72 @@ def play(agent, environment, steps):
     return episodes.returns
 
 
-def plain_network(weights, parts, senses):
+def plain_network(weights, parts, features):
     inputs = np.array([parts[0], np.clip(parts[1], -1.5, 1.5), parts[2], parts[3]])
     hidden = weights[FIRST_HIDDEN:].reshape(-1, 5)
     drives = hidden[:, :4] @ inputs
-    linear = weights[:FIRST_HIDDEN] @ [*inputs, *senses]
+    linear = weights[:FIRST_HIDDEN] @ [*inputs, *features]
     return np.clip(linear + hidden[:, 4] @ (drives / (1 + abs(drives))), -1, 1)
 
 
-def put_on_stage(state, brood):
-    state.rehearsal.stage[: brood.size] = brood.T.ravel()
+def put_in_batch(state, offspring):
+    state.rollouts.batch[: offspring.size] = offspring.T.ravel()
 
 
-def test_rehearsing_the_network_that_flew_gives_the_real_cost():
+def test_rolling_out_the_network_that_flew_gives_the_real_cost():
     agent = Neuro()
     outcome = prove(agent, helicopter(mdp="train8"), 1500, episode_limit=400)
     state, total = agent.state, 0.0
-    for channel, weights in enumerate(agent.schooling.teacher):
-        put_on_stage(state, np.tile(weights, (strategy.CHILDREN, 1)))
-        rehearse(state.rehearsal, state.log, channel)
-        total += state.rehearsal.population.costs[0]
+    for channel, weights in enumerate(agent.pretrained.teacher):
+        put_in_batch(state, np.tile(weights, (ma_es.CHILDREN, 1)))
+        roll_out(state.rollouts, state.log, channel)
+        total += state.rollouts.population.costs[0]
     last_step = np.square(state.log.parts).sum()
     assert total + last_step == pytest.approx(-outcome.episodes.total_reward, rel=1e-9)
 
 
-def test_rehearsal_matches_a_plain_rollout():
+def test_the_rollouts_match_a_plain_rollout():
     agent, channel = Neuro(), 1
     prove(agent, helicopter(), 2 * EPISODE + 120, episode_limit=EPISODE)
-    state, teacher = agent.state, agent.schooling.teacher[channel]
-    changes = 0.1 * np.random.default_rng(0).normal(size=(strategy.CHILDREN, WEIGHTS))
-    put_on_stage(state, teacher + changes * SPREAD)
-    rehearse(state.rehearsal, state.log, channel)
-    for change, cost in zip(changes, state.rehearsal.population.costs, strict=True):
+    state, teacher = agent.state, agent.pretrained.teacher[channel]
+    changes = 0.1 * np.random.default_rng(0).normal(size=(ma_es.CHILDREN, WEIGHTS))
+    put_in_batch(state, teacher + changes * SPREAD)
+    roll_out(state.rollouts, state.log, channel)
+    for change, cost in zip(changes, state.rollouts.population.costs, strict=True):
         expected, total = np.zeros(4), 0.0
-        for page in state.log.pages[channel, : state.log.filled - 1]:
-            parts = expected + page[:4]
-            action = plain_network(teacher + change * SPREAD, parts, page[logbook.FIRST_SENSE :])
-            expected = agent.schooling.motion[channel] @ [*parts, action, 1]
+        for record in state.log.records[channel, : state.log.filled - 1]:
+            parts = expected + record[:4]
+            action = plain_network(
+                teacher + change * SPREAD, parts, record[disturbances.FIRST_FEATURE :]
+            )
+            expected = agent.pretrained.motion[channel] @ [*parts, action, 1]
             total += parts @ parts
         assert cost == pytest.approx(total * (1 + 1e-4 * change @ change), rel=1e-8)
 
 
-def test_the_logbook_forecasts_from_earlier_episodes_alone():
-    log = logbook.new_logbook(np.zeros((4, 4, 6)), *SPEC.observations.bounds(), 20)
+def test_the_log_forecasts_from_earlier_episodes_alone():
+    log = disturbances.new_log(np.zeros((4, 4, 6)), *SPEC.observations.bounds(), 20)
     forecasts = []
     for speeds in ([0, 1, 2], [0, 3, 4], [0]):
-        logbook.begin_episode(log)
+        disturbances.begin_episode(log)
         for speed in speeds:
-            logbook.observe(log, speed * np.eye(12)[1], True)
-            forecasts.append(log.pages[0, log.page, logbook.FIRST_FORECAST :].tolist())
+            disturbances.observe(log, speed * np.eye(12)[1], True)
+            forecasts.append(log.records[0, log.current, disturbances.FIRST_FORECAST :].tolist())
     assert forecasts[:3] == [[0] * 5] * 3
     assert forecasts[4] == pytest.approx([1 - 0.3, 2 - 0.3, 0, 0, 0])
     assert forecasts[6] == [0, 2, 3, 0, 0]
 
 
 def test_a_generation_matches_the_published_update():
-    rng, s = np.random.default_rng(0), strategy
-    population, brood = s.new_population(np.ones((4, WEIGHTS)), 0.3), np.zeros(s.CHILDREN * WEIGHTS)
+    rng, s = np.random.default_rng(0), ma_es
+    population, offspring = (
+        s.new_population(np.ones((4, WEIGHTS)), 0.3),
+        np.zeros(s.CHILDREN * WEIGHTS),
+    )
     shape = rng.normal(size=(WEIGHTS, WEIGHTS))
     population.shape[2], population.path[2] = shape, 0.5
-    s.breed(population, 2, rng, brood)
-    assert brood.reshape(WEIGHTS, -1) == pytest.approx(1 + 0.3 * shape @ population.draws.T)
+    s.sample(population, 2, rng, offspring)
+    assert offspring.reshape(WEIGHTS, -1) == pytest.approx(1 + 0.3 * shape @ population.draws.T)
     population.costs[:] = rng.random(s.CHILDREN)
     s.select(population, 2)
     ranked, eye = population.draws[np.argsort(population.costs)], np.eye(WEIGHTS)
@@ -131,12 +134,12 @@ def test_a_generation_matches_the_published_update():
 def test_the_strategy_solves_a_skewed_quadratic():
     rng = np.random.default_rng(0)
     skew = np.logspace(0, 2, WEIGHTS)[:, None] * np.linalg.qr(rng.normal(size=(WEIGHTS,) * 2))[0]
-    population = strategy.new_population(np.ones((4, WEIGHTS)), 0.3)
-    brood = np.zeros((WEIGHTS, strategy.CHILDREN))
+    population = ma_es.new_population(np.ones((4, WEIGHTS)), 0.3)
+    offspring = np.zeros((WEIGHTS, ma_es.CHILDREN))
     for _ in range(2000):
-        strategy.breed(population, 0, rng, brood.ravel())
-        population.costs[:] = np.square(skew @ brood).sum(0)
-        strategy.select(population, 0)
+        ma_es.sample(population, 0, rng, offspring.ravel())
+        population.costs[:] = np.square(skew @ offspring).sum(0)
+        ma_es.select(population, 0)
     assert abs(population.mean[0]).max() < 1e-6
 
 
@@ -145,37 +148,37 @@ def test_the_strategy_solves_a_skewed_quadratic():
     [(-0.9, CHALLENGER, 7), (-1.1, CHALLENGER, 0), (-3, CHAMPION, 0)],
 )
 def test_a_challenger_must_earn_more_and_a_poor_one_is_stopped(reward, pilot, champion):
-    contest = new_contest(np.zeros((4, WEIGHTS)), 1000)
-    for page in range(1000):
-        charge(contest, -1.0, page)
-    judge(contest, 1000)
-    enter(contest, np.full((4, WEIGHTS), 7.0))
-    contest.pilot = CHALLENGER
-    for page in range(1000):
-        charge(contest, reward, page)
-    assert contest.pilot == pilot
-    judge(contest, 1000)
-    assert (contest.networks[CHAMPION] == champion).all()
+    selection = new_selection(np.zeros((4, WEIGHTS)), 1000)
+    for record in range(1000):
+        add_cost(selection, -1.0, record)
+    end_flight(selection, 1000)
+    add_challenger(selection, np.full((4, WEIGHTS), 7.0))
+    selection.pilot = CHALLENGER
+    for record in range(1000):
+        add_cost(selection, reward, record)
+    assert selection.pilot == pilot
+    end_flight(selection, 1000)
+    assert (selection.networks[CHAMPION] == champion).all()
 
 
 def test_a_champion_that_needs_rescuing_loses_its_title():
     agent, environment = paired(helicopter())
-    contest = agent.state.contest
-    contest.networks[CHAMPION] *= -1
+    selection = agent.state.selection
+    selection.networks[CHAMPION] *= -1
     play(agent, environment, EPISODE + 1)
-    assert (contest.rescues, environment.state.crashes) == (1, 0)
-    assert (contest.networks[CHAMPION] == contest.networks[TEACHER]).all()
+    assert (selection.rescues, environment.state.crashes) == (1, 0)
+    assert (selection.networks[CHAMPION] == selection.networks[TEACHER]).all()
 
 
 @pytest.mark.parametrize("wind", [GALE, SWING])
 def test_no_network_can_crash_it(wind):
     agent, environment = paired(helicopter(wind=wind), evolve=False)
-    contest, rng = agent.state.contest, np.random.default_rng(0)
+    selection, rng = agent.state.selection, np.random.default_rng(0)
     for size in np.logspace(-1, 1, 100):
-        wild = agent.schooling.teacher + size * SPREAD * rng.normal(size=(4, WEIGHTS))
-        contest.networks[CHAMPION] = wild.ravel()
+        wild = agent.pretrained.teacher + size * SPREAD * rng.normal(size=(4, WEIGHTS))
+        selection.networks[CHAMPION] = wild.ravel()
         play(agent, environment, 1000)
-    assert environment.state.crashes == 0 and contest.rescues > 60
+    assert environment.state.crashes == 0 and selection.rescues > 60
 
 
 def test_the_gale_is_a_real_danger():
@@ -196,20 +199,20 @@ def test_evolution_earns_its_place():
     ]
     assert returns[0][0] == returns[1][0]
     assert returns[0][-4:].mean() > -125 and returns[1][-4:].mean() < -200
-    assert (fixed.state.contest.networks == fixed.schooling.teacher.ravel()).all()
+    assert (fixed.state.selection.networks == fixed.pretrained.teacher.ravel()).all()
 
 
 @pytest.mark.parametrize("limit", [1, 2, 50, 2500])
 def test_it_survives_episodes_that_are_cut_off(limit):
     agent = Neuro()
     outcome = prove(agent, helicopter(mdp="train8"), 30_000, episode_limit=limit)
-    assert outcome.report == {"crashes": 0} and agent.state.contest.trials > 5
+    assert outcome.report == {"crashes": 0} and agent.state.selection.trials > 5
     if limit >= 50:
         first, *_, last = np.array_split(outcome.episodes.returns, 12)
         assert last.mean() > 0.85 * first.mean()
 
 
-def test_it_flies_on_when_an_episode_outlasts_the_logbook():
+def test_it_flies_on_when_an_episode_outlasts_the_log():
     agent, environment = paired(helicopter())
     action = agent.agent_start(environment.env_start())
     for _ in range(9000):
@@ -224,11 +227,11 @@ def test_it_stays_safe_when_the_wind_changes(frozen):
     agent, environment = paired(helicopter(wind=(1, 0.02, 0, 0) * 2))
     play(agent, environment, 8 * EPISODE)
     agent.freeze(frozen)
-    before = agent.state.contest.networks.copy()
+    before = agent.state.selection.networks.copy()
     (gale := helicopter(wind=GALE)).env_init()
     play(agent, gale, 6 * EPISODE)
     assert gale.state.crashes == 0
-    assert (agent.state.contest.networks == before).all() == frozen
+    assert (agent.state.selection.networks == before).all() == frozen
 
 
 @pytest.mark.parametrize(
@@ -258,11 +261,11 @@ def test_pretraining_is_repeatable_and_meets_the_training_mdps_alone(monkeypatch
     assert first.to_json() == second.to_json()
     assert met == {(f"train{number}", None) for number in range(10)}
     assert first.tilt_limit == pytest.approx(np.sin(np.radians(15)), abs=1e-3)
-    outcome = prove(Neuro(schooling=Schooling.from_json(first.to_json())), helicopter(), EPISODE)
+    outcome = prove(Neuro(pretrained=Pretrained.from_json(first.to_json())), helicopter(), EPISODE)
     assert outcome.episodes.total_reward > -1000
 
 
 def test_weights_of_another_version_are_refused():
-    values = json.loads(Schooling.shipped().to_json()) | {"format_version": 2}
+    values = json.loads(Pretrained.shipped().to_json()) | {"format_version": 2}
     with pytest.raises(PolyglueError, match="format version 2"):
-        Schooling.from_json(json.dumps(values))
+        Pretrained.from_json(json.dumps(values))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyglue.agents.som import DoubleSom, NeighbourhoodSom, Som
-from polyglue.agents.som.kohonen import kohonen_map, pull, winner
+from polyglue.agents.som.kohonen import kohonen_map, train, winner
 from polyglue.agents.som.schedule import schedule
 from polyglue.agents.uniform import RandomAgent
 from polyglue.environments.polyathlon import Polyathlon
@@ -171,7 +171,7 @@ def test_a_map_update_by_hand():
     som = kohonen_map(weights, schedule((0.5, 0.5), 1), schedule((1, 1), 1))
     x = np.array([0.2, 0.6])
     assert winner(som, x) == 1
-    pull(som, 1, x, 0)
+    train(som, 1, x, 0)
     across = math.exp(-1)
     expected = [
         [0.1 * NEAR, 0.3 * NEAR],
@@ -188,7 +188,7 @@ def test_map_updates_and_their_schedules_equal_numpy(rows, columns, step):
     weights, x = rng.random((rows * columns, 4)), rng.random(4)
     grid = weights.reshape(rows, columns, 4).copy()
     som = kohonen_map(grid, schedule((0.3, 0.1), 50), schedule((2, 0.3), 80))
-    pull(som, winner(som, x), x, step)
+    train(som, winner(som, x), x, step)
     places = np.argwhere(np.ones((rows, columns)))
     squares = ((places - places[np.linalg.norm(weights - x, axis=1).argmin()]) ** 2).sum(axis=1)
     eta, sigma = 0.1 + 0.2 * np.exp(-step / 50), 0.3 + 1.7 * np.exp(-step / 80)
