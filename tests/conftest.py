@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,15 +12,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session")
-def reference():
-    """The full set of measurements of the original programs, which not every machine has."""
-    folder = Path(__file__).parents[2] / "shared" / "reference"
-    if not folder.is_dir():
-        pytest.skip("the full set of reference measurements is not on this machine")
-    return folder
 
 
 @pytest.fixture

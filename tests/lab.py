@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
 ENTRANTS = ROOT / "tests" / "entrants.py"
 POLYGLUE = str(Path(sys.executable).with_name("polyglue"))
 PATIENCE = 180  # seconds; only a hang reaches it

@@ -24,6 +24,8 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
+from rlglue_bridge.compiled.cache import digest, source_digest
+
 # An array field is annotated with its dtype and its number of dimensions.
 Floats = Annotated[NDArray[np.float64], 1]
 Floats2 = Annotated[NDArray[np.float64], 2]
@@ -146,12 +148,8 @@ class StateType(types.Type):  # type: ignore[misc]
 
     def __init__(self, name: str, fields: dict[str, tuple[Any, int]], slots: int) -> None:
         self.fields, self.slots = fields, slots
-        self.layout = tuple(fields.items())
-        super().__init__(name)
-
-    @property
-    def key(self) -> Any:
-        return self.name, self.layout
+        # Symbols and cached code go by the name, so it stands for all that shapes an access.
+        super().__init__(f"{name}_{digest(fields, source_digest(globals()))}")
 
 
 class _StateAttributes(AttributeTemplate):  # type: ignore[misc]

@@ -98,6 +98,7 @@ class Misled:
 
 
 @EACH
+@pytest.mark.kernels
 def test_it_refuses_what_is_not_finite_and_survives_the_extreme(name):
     glue = trained(name, 100)
     agent, seen = glue.agent, glue.environment.env_start()

@@ -78,6 +78,7 @@ class Dense:
     "clear, off_policy, decay",
     list(itertools.product((True, False), (True, False), (0, 0.5, 0.95, 1))),
 )
+@pytest.mark.kernels
 def test_lazy_traces_equal_the_dense_update(clear, off_policy, decay):
     common = {"grid": 9, "k": 8, "epsilon": 0.3, "alpha": 0.4, "gamma": 0.9 if decay == 0.5 else 1}
     agent = started(

@@ -9,6 +9,7 @@ from polyglue.agents.knn.learner import place_points
 from polyglue.agents.knn.search import find_neighbours, new_search
 from polyglue.agents.knn.tree import build_tree, points_of
 
+pytestmark = pytest.mark.kernels
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
 

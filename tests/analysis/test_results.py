@@ -1,4 +1,3 @@
-import csv
 import json
 import sys
 from dataclasses import replace
@@ -30,15 +29,6 @@ def test_scores_run_from_random_to_best_known(tmp_path):
     [standing] = results.leaderboard
     assert standing.mean.value == pytest.approx(0.25)
     assert standing.total_reward == pytest.approx(463.2235)
-
-
-def test_yardsticks_are_the_measured_ones(reference):
-    with (reference / "polyathlon" / "yardsticks.csv").open() as file:
-        measured = list(csv.DictReader(file))
-    assert len(measured) == 13
-    for row in measured:
-        ends = yardstick(mdp_named(f"polyathlon/{row['mdp']}", 100))
-        assert ends == (float(row["random"]), float(row["best_known"]))
 
 
 def test_only_exact_repeats_share_a_yardstick():

@@ -13,7 +13,7 @@ from rlglue_bridge.serving import serve_agent, serve_environment
 from rlglue_bridge.wire import codec
 from rlglue_bridge.wire.codes import Code
 from rlglue_bridge.wire.connection import Address
-from tests.lab import PATIENCE, Wire, string, value
+from tests.lab import DATA, PATIENCE, Wire, string, value
 
 RECORDINGS = [
     *(f"c-{name}" for name in "basic empty episode init-cleanup message mixed".split()),
@@ -23,10 +23,10 @@ RECORDINGS = [
 ]
 
 
-def recording(reference, name):
+def recording(name):
     """(link, sender, code, payload) for each frame up to the first terminate on its link."""
     frames, ended = [], set()
-    for line in (reference / "rlglue" / f"{name}.jsonl").read_text().splitlines():
+    for line in (DATA / "rlglue" / f"{name}.jsonl").read_text().splitlines():
         entry = json.loads(line)
         if "hex" in entry and entry["link"] not in ended:
             frames.append(
@@ -54,8 +54,8 @@ def play_clients(lab, frames):
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_our_core_says_what_the_original_said(lab, reference, name):
-    play_clients(lab, recording(reference, name))
+def test_our_core_says_what_the_original_said(lab, name):
+    play_clients(lab, recording(name))
 
 
 def pack(item):
@@ -105,8 +105,8 @@ def experiment(frames, address):
 
 @pytest.mark.parametrize("link", ["experiment", "agent", "environment"])
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_our_clients_say_what_the_originals_said(reference, name, link):
-    frames = [frame for frame in recording(reference, name) if frame[0] == link]
+def test_our_clients_say_what_the_originals_said(name, link):
+    frames = [frame for frame in recording(name) if frame[0] == link]
     with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as threads:
         server.settimeout(PATIENCE)
         address = Address(*server.getsockname())

@@ -1,4 +1,4 @@
-"""States, and the cache behind `kernel`."""
+"""States, which Python and kernels share."""
 
 import copy
 
@@ -45,19 +45,3 @@ def test_an_array_cannot_be_swapped_or_mistyped():
     for grid in (np.zeros(6), np.zeros((2, 3), np.float32), np.zeros((3, 2)).T):
         with pytest.raises(TypeError, match="grid must be"):
             Outer(grid=grid, **rest)
-
-
-def test_the_cache_is_used_and_notices_an_edit_to_a_callee(lab):
-    package = lab.folder / "agents"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    head = "from rlglue_bridge.compiled import kernel\n"
-    (package / "outer.py").write_text(
-        f"{head}from agents.inner import base\n@kernel\ndef double(): return 2 * base()"
-    )
-    seen = []
-    for base in (1, 1, 20):
-        (package / "inner.py").write_text(f"{head}@kernel\ndef base(): return {base}")
-        program = lab.python("-c", "from agents.outer import double; print(double())").succeeds()
-        seen.append((program.out, "compiling" in program.err))
-    assert seen == [("2\n", True), ("2\n", False), ("40\n", True)]

@@ -17,21 +17,21 @@ BOTH = pytest.mark.parametrize("name", ["envshell-polyathlon", "envshell-trainer
 POLYATHLON = "TrainingPolyathlon - Java"
 
 
-def exchanges(reference, name):
-    frames = [frame for frame in recording(reference, name) if frame[0] == "environment"][1:-1]
+def exchanges(name):
+    frames = [frame for frame in recording(name) if frame[0] == "environment"][1:-1]
     return [
         (ask[2], ask[3], reply[3]) for ask, reply in zip(frames[::2], frames[1::2], strict=True)
     ]
 
 
 @BOTH
-def test_our_shell_answers_as_the_original_did(lab, reference, name):
+def test_our_shell_answers_as_the_original_did(lab, name):
     server = lab.reserve_port()
     server.listen()
     shell = lab.polyglue("env", "--shell", "--seed", "0")
     with (wire := Wire(server.accept()[0])).socket:
         assert wire.receive() == (3, b"")
-        for code, request, expected in exchanges(reference, name):
+        for code, request, expected in exchanges(name):
             reply = wire.call(code, request)
             if b"CMD=1 " in request:
                 ours, theirs = (parse_message(read_string(text)) for text in (reply, expected))
@@ -54,12 +54,8 @@ def test_our_shell_answers_as_the_original_did(lab, reference, name):
 
 
 @BOTH
-def test_our_driver_asks_as_the_original_did(reference, name):
-    pairs = [
-        [read_string(text) for text in pair]
-        for code, *pair in exchanges(reference, name)
-        if code == 19
-    ]
+def test_our_driver_asks_as_the_original_did(name):
+    pairs = [[read_string(text) for text in pair] for code, *pair in exchanges(name) if code == 19]
     recorded = {}
     for request, reply in pairs:
         if (message := parse_message(request)) and message.to == 1:

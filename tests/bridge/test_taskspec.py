@@ -10,6 +10,7 @@ from rlglue.utils.TaskSpecVRLGLUE3 import TaskSpecParser
 from rlglue_bridge import Range, Space, TaskSpec, parse_task_spec
 from rlglue_bridge.errors import TaskSpecError
 from rlglue_bridge.taskspec_parser import CustomTaskSpec
+from tests.lab import DATA
 
 HEAD = "VERSION RL-Glue-3.0 PROBLEMTYPE episodic DISCOUNTFACTOR .9 OBSERVATIONS "
 TAIL = " ACTIONS INTS (0 1) REWARDS (-1 1) EXTRA"
@@ -28,8 +29,8 @@ def listed(spec):
     return vars(spec) | spaces | {"rewards": bounds(spec.rewards)}
 
 
-def test_real_task_specs_get_their_listed_parse(reference):
-    for case in json.loads((reference / "rlglue" / "task-specs.json").read_text()):
+def test_real_task_specs_get_their_listed_parse():
+    for case in json.loads((DATA / "rlglue" / "task-specs.json").read_text()):
         if case["kind"] in ("standard", "legacy"):
             assert listed(parse_task_spec(case["text"])) == case["parse"]
             continue

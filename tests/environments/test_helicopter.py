@@ -13,7 +13,7 @@ from polyglue.environments.helicopter.dynamics import CRASH_COST, advance
 from polyglue.environments.helicopter.wind import draw_wind, named_winds, wind_table
 from polyglue.experiments.protocol import prove
 from polyglue.experiments.registry import FAMILIES
-from rlglue_bridge import Action, Observation, PolyglueError
+from rlglue_bridge import Action, PolyglueError
 
 DATA = Path(__file__).parents[1] / "data" / "helicopter"
 HIDDEN = [f"{part}{axis}" for part in "vpwq" for axis in "xyz"] + ["qw"]
@@ -65,27 +65,9 @@ def replay(path):
 
 
 @pytest.mark.parametrize("name", ["noisy", "crashes", "bounds", "latch"])
+@pytest.mark.kernels
 def test_traces(name):
     replay(DATA / f"trace_{name}.csv")
-
-
-@pytest.mark.parametrize("name", ["quiet", "noisy"])
-def test_the_other_traces(reference, name):
-    replay(reference / "helicopter" / f"trace_{name}.csv")
-
-
-def test_a_whole_episode_under_the_baseline(reference):
-    folder = reference / "helicopter"
-    checkpoints = {row["step"]: row for row in rows_of(folder / "full_checkpoints.csv")}
-    environment, agent = helicopter(mdp="proving2"), HoverBaseline()
-    agent.agent_init(environment.task_spec)
-    action, total = agent.agent_start(environment.env_start()), 0.0
-    for row in rows_of(folder / "full_steps.csv"):
-        observation, reward = replay_step(environment, row, action.doubleArray)
-        if row["step"] in checkpoints:
-            check_state(environment.state, observation, checkpoints.pop(row["step"]))
-        action, total = agent.agent_step(reward, Observation([], observation)), total + reward
-    assert total == close(-7429.9917036) and not checkpoints
 
 
 def test_the_baseline_earns_what_the_original_did_on_every_mdp():

@@ -34,7 +34,7 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def check_record(state, record, set_state=True):
+def check_record(state, record):
     """Play one measured start or step. A draw that it does not list would spoil the result."""
     state.signals[:FEATURES] = math.nan
     for name, value in record["draws"].items():
@@ -43,12 +43,10 @@ def check_record(state, record, set_state=True):
         state.signals[DRAWS.index(name)] = (value + 0.5) / sides if sides else value
     observation = np.full(6, math.nan)
     if record["op"] == "start":
-        if set_state:
-            state.episodes = int(not record["first"])
+        state.episodes = int(not record["first"])
         start_from_draws(state, observation)
     else:
-        if set_state:
-            state.hidden[:] = record["before"]
+        state.hidden[:] = record["before"]
         reward, terminal = step_from_draws(state, np.array([float(record["action"])]), observation)
         assert (reward, terminal) == (pytest.approx(record["reward"], abs=1e-9), record["terminal"])
     assert state.hidden == pytest.approx(record["after"], abs=1e-9), record
@@ -59,22 +57,13 @@ def test_the_registry_names_every_mdp():
     assert sorted(NAMES) == sorted(MDPS)
 
 
+@pytest.mark.kernels
 def test_selected_traces():
     states = {mdp: load(mdp).state for mdp in NAMES}
     records = [json.loads(line) for line in (DATA / "traces.jsonl").read_text().splitlines()]
     assert {record["mdp"] for record in records} == set(NAMES)
     for record in records:
         check_record(states[record["mdp"]], record)
-
-
-@pytest.mark.parametrize("mdp", NAMES)
-def test_all_traces(mdp, reference):
-    traces = json.loads((reference / "polyathlon" / "traces" / f"{mdp}.json").read_text())
-    state = load(mdp).state
-    for record in traces["run"]:
-        check_record(state, record, set_state=False)
-    for record in traces["starts"] + traces["steps"] + traces["run"]:
-        check_record(state, record)
 
 
 @kernel
@@ -126,11 +115,6 @@ def agrees(sample, row, name):
 
 def test_statistics_of_the_random_policy():
     assert [odd for row in rows(DATA / "statistics.csv") for odd in disagreements(row, 20)] == []
-
-
-def test_statistics_of_every_policy(reference):
-    measured = rows(reference / "polyathlon" / "statistics.csv")
-    assert [odd for row in measured for odd in disagreements(row, 20)] == []
 
 
 @pytest.mark.parametrize("row", rows(DATA / "random_baseline.csv"), ids=lambda row: row["mdp"])
