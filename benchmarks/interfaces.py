@@ -13,7 +13,7 @@ from polyglue.experiments.config.loading import construct, make_environment
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.episodes import Episodes
 from polyglue.experiments.protocol import prove, spend_budget
-from polyglue.experiments.registry import AGENTS
+from polyglue.experiments.registry import AGENTS, bundled_class
 from rlglue_bridge import Agent, Environment, PolyglueError
 from rlglue_bridge.glue import Glue
 
@@ -48,7 +48,7 @@ def by_interface(steps: int) -> Iterator[Row]:
     calls = python_step(TrivialAgent(), TrivialEnvironment(), steps)
     for name in AGENTS:
         for mdp in find_mdps(MDPS):
-            agent, environment = construct(name, {}), make_environment(mdp)
+            agent, environment = construct(bundled_class(name), {}), make_environment(mdp)
             if not suited(agent, environment):
                 continue
             case = f"`{name}` on {mdp.name}"
@@ -64,7 +64,7 @@ def by_interface(steps: int) -> Iterator[Row]:
 
 def by_width(steps: int) -> Iterator[Row]:
     for name in AGENTS:
-        agent, usual = construct(name, {}), Drift(DriftSettings())
+        agent, usual = construct(bundled_class(name), {}), Drift(DriftSettings())
         if name == "random" or not suited(agent, usual):
             continue
         linear = 10 * direct_step(agent, usual, steps)

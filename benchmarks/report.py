@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from polyglue.experiments.analysis import store
-from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp, Target
 from polyglue.experiments.episodes import CURVE_BINS
 
 STEPS = 200_000
@@ -18,7 +18,10 @@ SHAPES = [(1, 13, 1), (5, 20, 100), (1, 1, 10_000), (100, 100, 1), (10, 500, 2),
 
 def fill(folder: Path, agent_count: int, mdp_count: int, seeds: int) -> None:
     agents = {f"knn-td[k={k}]": {"settings": {"k": k}} for k in range(1, agent_count + 1)}
-    mdps = {f"task{n}": vars(Mdp(f"task{n}", "task.py:Task", {}, STEPS)) for n in range(mdp_count)}
+    mdps = {
+        f"task{n}": Mdp(f"task{n}", Target("task.py:Task"), {}, STEPS).definition()
+        for n in range(mdp_count)
+    }
     run = {"command": "", "agents": list(agents), "mdps": list(mdps), "seeds": f"0-{seeds - 1}"}
     store.write_manifest(folder, {"agents": agents, "mdps": mdps, "runs": [run]})
     rng = np.random.default_rng(0)

@@ -1,55 +1,97 @@
-"""A cell is one entrant on one MDP with one seed. All of this is plain data that fits in JSON."""
+"""A cell is one entrant on one MDP with one seed. All of this is plain data."""
 
 import hashlib
 import re
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
+
+Definition = dict[str, Any]  # what a results folder records of an entrant or an MDP
+
+
+class Kind(Enum):
+    """Whose code a target is, which decides how it is loaded and what may share its process."""
+
+    BUNDLED = "an agent or environment family of polyglue's"
+    GYMNASIUM = "one of Gymnasium's own tasks"
+    PYTHON = "a user's Python code"
+    COMMAND = "a program that the shell starts"
+    ELSEWHERE = "known by name alone, as in stored results"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The code behind an agent or a task."""
+
+    text: str  # a bundled name, "gym", FILE.py:Class, module:Class or cmd:COMMAND
+    kind: Kind = field(default=Kind.ELSEWHERE, compare=False)
+    file: str = ""  # an absolute path
+    module: str = ""
+    attribute: str = ""  # of the file or the module
+    command: str = ""
+    roots: tuple[str, ...] = field(default=(), compare=False)  # where its imports are looked for
+
+    @property
+    def is_users(self) -> bool:
+        """Whether a user wrote it, so that it may do anything."""
+        return self.kind in (Kind.PYTHON, Kind.COMMAND)
 
 
 @dataclass(frozen=True)
 class Entrant:
+    """An agent with its settings, under the label that its results carry."""
+
     label: str
-    target: str  # a bundled agent's name, file.py:Class, module:Class or cmd:COMMAND
+    target: Target
     settings: dict[str, Any] = field(default_factory=dict)  # those that the user gave
     load: str = ""  # a saved agent to start from
     frozen: bool = False
+    is_compiled: bool = False  # known once it has been loaded
 
 
 @dataclass(frozen=True)
 class Mdp:
+    """A task with its settings and its budget."""
+
     name: str
-    target: str  # a bundled family, "gym", file.py:Class, module:Class or cmd:COMMAND
+    target: Target
     settings: dict[str, Any]
     steps: int
     episode_limit: int = 0  # 0: the environment's own, if it has one
+    # Known once it has been loaded:
+    task_spec: str | None = field(default=None, compare=False)
+    is_compiled: bool = field(default=False, compare=False)
 
     @property
     def is_judged_by_episode(self) -> bool:
         """Gymnasium's convention. CartPole pays 1 a step, so any agent's total is the budget."""
-        return self.target == "gym"
+        return self.target.text == "gym"
 
+    def definition(self) -> Definition:
+        """What must be the same wherever results under this name are compared."""
+        kept = ("name", "settings", "steps", "episode_limit")
+        return {"target": self.target.text} | {key: getattr(self, key) for key in kept}
 
-@dataclass(frozen=True)
-class Conditions:
-    """How cells are run. None of it changes a bundled agent's numbers."""
-
-    transport: str
-    timeout: float  # seconds that one call to an entrant may take
-    kept_episodes: int
-    folder: str  # the working directory, against which paths and commands are read
+    @classmethod
+    def from_definition(cls, name: str, stored: Definition) -> "Mdp":
+        """The MDP of stored results, which can be scored but not played."""
+        limit = stored.get("episode_limit", 0)
+        return cls(name, Target(stored["target"]), stored["settings"], stored["steps"], limit)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of the proving protocol."""
+
     entrant: Entrant
     mdp: Mdp
     seed: int
     save_to: str = ""  # a file for what the agent has learned
-    keep_agent: bool = False  # whether the same agent goes on to its next MDP
 
     @property
-    def stem(self) -> str:
-        return cell_stem(self.entrant.label, self.mdp.name, self.seed)
+    def key(self) -> tuple[str, str, int]:
+        """The entrant's label, the MDP's name and the seed."""
+        return self.entrant.label, self.mdp.name, self.seed
 
 
 MEAN_RETURN = "mean_return"  # the figure in `report` for an MDP that is judged by episode
@@ -57,6 +99,8 @@ MEAN_RETURN = "mean_return"  # the figure in `report` for an MDP that is judged 
 
 @dataclass
 class CellResult:
+    """What is stored of a cell."""
+
     agent: str
     mdp: str
     seed: int
@@ -71,8 +115,14 @@ class CellResult:
     returns_curve: list[float] = field(default_factory=list)  # per episode, where that is judged
 
     @property
+    def key(self) -> tuple[str, str, int]:
+        """As `Cell.key`."""
+        return self.agent, self.mdp, self.seed
+
+    @property
     def stem(self) -> str:
-        return cell_stem(self.agent, self.mdp, self.seed)
+        """The name of its files."""
+        return cell_stem(*self.key)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The proving protocol as one compiled loop, for any compiled agent and environment.
 
-It restates the step counting of `Glue` and the checks of `Referee`; the tests hold them equal.
+It restates the step counting of `Glue` and the checks of `Monitor`; the tests hold them equal.
 The kernels are called through pointers, so they are the machine code that the socket path runs.
 """
 
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba import typeof, types
 
+from polyglue.experiments.activity import CALL, STEPS, Activity, Call
 from polyglue.experiments.episodes import BATCH, Episodes, curve_edges
 from polyglue.experiments.monitor import illegal_action
 from rlglue_bridge.compiled import CompiledAgent, CompiledEnvironment, Floats, Ints, State, kernel
@@ -22,7 +23,9 @@ from rlglue_bridge.taskspec import TaskSpec
 _FINE, _ILLEGAL_ACTION, _NOT_FINITE = range(3)
 
 
-class Ledger(State):
+class LoopState(State):
+    """What the loop keeps from one batch of episodes to the next."""
+
     budget: int
     episode_limit: int
     observation: Floats
@@ -33,6 +36,7 @@ class Ledger(State):
     curve: Floats
     returns: Floats  # of the latest batch of episodes
     lengths: Ints
+    activity: Ints
     batch_size: int = 0
     finished: int = 0
     spent: int = 0
@@ -41,7 +45,7 @@ class Ledger(State):
 
 
 def _play_batch(
-    ledger: Ledger,
+    loop: LoopState,
     agent: Any,
     environment: Any,
     agent_start: Any,
@@ -50,51 +54,65 @@ def _play_batch(
     env_start: Any,
     env_step: Any,
 ) -> int:
-    observation, action = ledger.observation, ledger.action
-    ledger.batch_size = 0
-    while ledger.spent < ledger.budget and ledger.batch_size < len(ledger.returns):
-        limit = min(ledger.budget - ledger.spent, ledger.episode_limit)
+    observation, action, activity = loop.observation, loop.action, loop.activity
+    loop.batch_size = 0
+    while loop.spent < loop.budget and loop.batch_size < len(loop.returns):
+        limit = min(loop.budget - loop.spent, loop.episode_limit)
         steps, episode_return = 1, 0.0
-        ledger.spent += 1
+        loop.spent += 1
+        activity[CALL], activity[STEPS] = Call.env_start.value, loop.spent
         env_start(environment, observation)
         if not all_finite(0.0, observation):
             return _NOT_FINITE
+        activity[CALL] = Call.agent_start.value
         agent_start(agent, observation, action)
         while steps < limit:
             for part in range(len(action)):
-                if not ledger.lowest_action[part] <= action[part] <= ledger.highest_action[part]:
+                if not loop.lowest_action[part] <= action[part] <= loop.highest_action[part]:
                     return _ILLEGAL_ACTION
+            activity[CALL] = Call.env_step.value
             reward, terminal = env_step(environment, action, observation)
             if not all_finite(reward, observation[:0] if terminal else observation):
-                ledger.reward = reward
+                loop.reward = reward
                 return _NOT_FINITE
             episode_return += reward
-            while ledger.spent > ledger.edges[ledger.bin]:
-                ledger.bin += 1
-            ledger.curve[ledger.bin] += reward
+            while loop.spent > loop.edges[loop.bin]:
+                loop.bin += 1
+            loop.curve[loop.bin] += reward
             if terminal:
-                ledger.finished += 1
+                loop.finished += 1
+                activity[CALL] = Call.agent_end.value
                 agent_end(agent, reward)
                 break
             steps += 1
-            ledger.spent += 1
+            loop.spent += 1
+            activity[CALL], activity[STEPS] = Call.agent_step.value, loop.spent
             agent_step(agent, reward, observation, action)
-        ledger.returns[ledger.batch_size] = episode_return
-        ledger.lengths[ledger.batch_size] = steps
-        ledger.batch_size += 1
+        loop.returns[loop.batch_size] = episode_return
+        loop.lengths[loop.batch_size] = steps
+        loop.batch_size += 1
     return _FINE
 
 
 @functools.cache
 def _loop_for(signature: tuple[Any, ...]) -> Callable[..., int]:
-    # Without the GIL, another thread can report `ledger.spent` meanwhile.
+    # Without the GIL, another thread can show progress meanwhile.
     return entry_point(kernel(_play_batch, variant=str(signature), nogil=True), signature)
 
 
-def new_ledger(spec: TaskSpec, steps: int, episode_limit: int) -> Ledger:
-    low, high = np.nan_to_num(spec.actions.bounds())  # finite, so that infinite actions fail
-    edges = curve_edges(steps)
-    return Ledger(
+def spend_compiled(
+    agent: CompiledAgent[Any, Any],
+    environment: CompiledEnvironment[Any, Any],
+    spec: TaskSpec,
+    steps: int,
+    episode_limit: int,
+    episodes: Episodes,
+    activity: Activity,
+) -> Floats:
+    """As `spend_budget`, with an initialised agent and environment. Returns the learning curve."""
+    activity.call = Call.none
+    (low, high), edges = spec.actions.finite_bounds(), curve_edges(steps)
+    loop = LoopState(
         budget=steps,
         episode_limit=episode_limit or steps,
         observation=np.zeros(spec.observations.size),
@@ -105,27 +123,20 @@ def new_ledger(spec: TaskSpec, steps: int, episode_limit: int) -> Ledger:
         curve=np.zeros(len(edges)),
         returns=np.zeros(BATCH),
         lengths=np.zeros(BATCH, dtype=np.int64),
+        activity=np.frombuffer(activity.slots, np.int64),
     )
-
-
-def spend_compiled(
-    agent: CompiledAgent[Any, Any],
-    environment: CompiledEnvironment[Any, Any],
-    ledger: Ledger,
-    episodes: Episodes,
-) -> None:
-    """Spend the ledger's budget with an initialised agent and environment."""
-    states = (ledger, agent.state, environment.state)
+    states = (loop, agent.state, environment.state)
     signatures = (
         *agent.kernels.signatures(agent.state),
         *environment.kernels.signatures(environment.state),
     )
     play_batch = _loop_for((*map(typeof, states), *map(types.FunctionType, signatures)))
-    while ledger.spent < ledger.budget:
+    while loop.spent < loop.budget:
         fault = play_batch(*states, *agent.kernels, *environment.kernels)
         if fault == _NOT_FINITE:
-            raise not_finite(ledger.reward, ledger.observation)
+            raise not_finite(loop.reward, loop.observation)
         if fault == _ILLEGAL_ACTION:
-            raise illegal_action(ledger.action, ledger.lowest_action, ledger.highest_action)
-        episodes.extend(ledger.returns[: ledger.batch_size], ledger.lengths[: ledger.batch_size])
-    episodes.finished = ledger.finished
+            raise illegal_action(loop.action, loop.lowest_action, loop.highest_action)
+        episodes.extend(loop.returns[: loop.batch_size], loop.lengths[: loop.batch_size])
+    episodes.finished = loop.finished
+    return loop.curve

@@ -4,12 +4,11 @@ gymnasium.make("polyglue.experiments.gym:polyglue/polyathlon-proving4-v0")
 """
 
 import contextlib
-import pkgutil
 from typing import Any
 
 import numpy as np
 
-from polyglue.experiments.registry import FAMILIES
+from polyglue.experiments.registry import FAMILIES, bundled_class
 from rlglue_bridge.compiled import CompiledEnvironment
 from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
 
@@ -43,7 +42,7 @@ class DrawnEnv(GymnasiumEnv):
 
 def make(family: str, render_mode: str | None = None, **settings: object) -> GymnasiumEnv:
     """Further keywords of `gymnasium.make` are the environment's settings."""
-    environment_type = pkgutil.resolve_name(FAMILIES[family].target)
+    environment_type = bundled_class(family)
     environment = environment_type(environment_type.settings_type.parse(settings))
     if render_mode == "rgb_array":
         with contextlib.suppress(PolyglueError):  # a bandit; some libraries always ask for pictures

@@ -7,14 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from polyglue.experiments.activity import CALL, STEPS, Activity, Call
 from polyglue.experiments.episodes import curve_edges
 from rlglue_bridge import Action, Environment, Observation, Space, Transition, parse_task_spec
 from rlglue_bridge.errors import IllegalAction, IllegalObservation, TaskSpecError
+from rlglue_bridge.interfaces import EnvironmentWrapper
 
 _ARRAY = np.ndarray
+# Plain ints, since each step writes them.
+_ENV_START, _ENV_STEP = int(Call.env_start), int(Call.env_step)
+_AGENT_START, _AGENT_STEP, _AGENT_END = map(
+    int, (Call.agent_start, Call.agent_step, Call.agent_end)
+)
 
 
 def illegal_action(numbers: Iterable[Any], lows: Iterable[Any], highs: Iterable[Any]) -> Exception:
+    """The error that names the first part of an action to break its rules."""
     for part, (number, low, high) in enumerate(zip(numbers, lows, highs, strict=True)):
         if not isinstance(number, Real | np.bool_):
             return IllegalAction(f"part {part} of the action is {number!r}, which is not a number")
@@ -30,8 +38,7 @@ class ActionRules:
 
     def __init__(self, space: Space) -> None:
         self._shape = (space.int_count, space.double_count, space.chars)
-        # Finite, so that infinite actions fail.
-        self._lows, self._highs = np.nan_to_num(space.bounds()).tolist()
+        self._lows, self._highs = (bound.tolist() for bound in space.finite_bounds())
         ranges = list(zip(range(space.size), self._lows, self._highs, strict=True))
         self._int_ranges = ranges[: space.int_count]
         self._double_ranges = [
@@ -39,6 +46,7 @@ class ActionRules:
         ]
 
     def check(self, action: Action) -> None:
+        """Raise IllegalAction unless the action keeps the rules."""
         try:
             ints, doubles = action.intArray, action.doubleArray
             shape = (len(ints), len(doubles), len(action.charArray))
@@ -62,36 +70,46 @@ class ActionRules:
 
 
 def rules_of(task_spec: str) -> ActionRules | None:
+    """None for a task spec that cannot be read: any text is legal on the wire."""
     try:
         return ActionRules(parse_task_spec(task_spec).actions)
-    except TaskSpecError:  # any text is legal on the wire; it just sets no rules
+    except TaskSpecError:
         return None
 
 
-class Referee(Environment):
-    """An environment that passes each call on. `spent` follows RL-Glue's step counter."""
+class Monitor(EnvironmentWrapper):
+    """Each call to the environment is followed by one to the agent, so it knows who is at work."""
 
-    def __init__(self, environment: Environment, steps: int) -> None:
-        self._environment = environment
+    def __init__(self, environment: Environment, steps: int, activity: Activity) -> None:
+        super().__init__(environment)
+        self._slots = activity.slots
         self._edges: list[int] = curve_edges(steps).tolist()
         self._bin = 0
         self._rules: ActionRules | None = None
         self.curve = [0.0] * len(self._edges)
-        self.spent = 0
+        self.spent = 0  # as RL-Glue counts steps
 
     def env_init(self) -> str:
-        task_spec = self._environment.env_init() or ""
+        self._slots[CALL] = Call.env_init
+        task_spec = self.environment.env_init() or ""
         self._rules = rules_of(task_spec)
+        self._slots[CALL] = Call.agent_init
         return task_spec
 
     def env_start(self) -> Observation:
-        self.spent += 1
-        return self._environment.env_start()
+        slots = self._slots
+        slots[CALL] = _ENV_START
+        slots[STEPS] = self.spent = self.spent + 1
+        observation = self.environment.env_start()
+        slots[CALL] = _AGENT_START
+        return observation
 
     def env_step(self, action: Action) -> Transition:
+        slots = self._slots
         if self._rules:
             self._rules.check(action)
-        transition = self._environment.env_step(action)
+        slots[CALL] = _ENV_STEP
+        transition = self.environment.env_step(action)
         try:
             # float(), so that a float32 reward is summed alike on both transports.
             reward = transition.r = float(transition.r)
@@ -103,12 +121,14 @@ class Referee(Environment):
         while self.spent > self._edges[self._bin]:
             self._bin += 1
         self.curve[self._bin] += reward
-        if not transition.terminal:
-            self.spent += 1
+        if transition.terminal:
+            slots[CALL] = _AGENT_END
+        else:
+            slots[CALL] = _AGENT_STEP
+            slots[STEPS] = self.spent = self.spent + 1
         return transition
 
     def env_cleanup(self) -> None:
-        self._environment.env_cleanup()
-
-    def env_message(self, message: str) -> str | None:
-        return self._environment.env_message(message)
+        self._slots[CALL] = Call.env_cleanup
+        self.environment.env_cleanup()
+        self._slots[CALL] = Call.agent_cleanup

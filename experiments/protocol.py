@@ -2,15 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
+from polyglue.experiments.activity import Activity, Call
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcome
-from polyglue.experiments.monitor import Referee
+from polyglue.experiments.monitor import Monitor
 from rlglue_bridge import Agent, Environment, parse_task_spec
+from rlglue_bridge.adapters import adopt_agent, adopt_environment
 from rlglue_bridge.errors import IllegalObservation, PeerError
 from rlglue_bridge.glue import Glue
 
@@ -23,11 +24,6 @@ class Core(Protocol):
     def RL_return(self) -> float: ...
 
 
-class Meter(Protocol):
-    @property
-    def spent(self) -> int: ...
-
-
 def derive_seeds(seed: int, mdp: str) -> tuple[int, int]:
     """The agent's seed and the environment's. They have 31 bits, to fit a C or Java int."""
     sequence = np.random.SeedSequence(seed, spawn_key=tuple(mdp.encode()))
@@ -36,6 +32,7 @@ def derive_seeds(seed: int, mdp: str) -> tuple[int, int]:
 
 
 def spend_budget(core: Core, steps: int, episode_limit: int, episodes: Episodes) -> None:
+    """Play episodes until `steps` are spent, and add them to `episodes`."""
     returns, lengths = [], []
     while steps > 0:
         episodes.finished += core.RL_episode(min(steps, episode_limit or steps))
@@ -60,45 +57,50 @@ def prove(
     *,
     episode_limit: int = 0,
     kept_episodes: int = KEPT_EPISODES,
-    watch: Callable[[Meter], object] = lambda meter: None,
+    activity: Activity | None = None,
 ) -> Outcome:
-    """Run one agent on one MDP. `watch` is handed an object that counts the steps spent."""
-    referee = Referee(environment, steps)
-    glue = Glue(agent, referee)
+    """Run one agent on one MDP. Their seeds are derived from `seed` and the name `mdp`."""
+    activity = activity or Activity()
+    monitor = Monitor(adopt_environment(environment), steps, activity)
+    glue = Glue(adopt_agent(agent), monitor)
     agent_seed, environment_seed = derive_seeds(seed, mdp)
+    activity.call = Call.env_seed
     glue.RL_env_message(f"seed {environment_seed}")
+    activity.call = Call.agent_seed
     glue.RL_agent_message(f"seed {agent_seed}")
     task_spec = glue.RL_init()
-    episode_limit = episode_limit or getattr(environment, "episode_limit", 0)
+    episode_limit = episode_limit or monitor.episode_limit
     episodes = Episodes(kept_episodes)
-    if _is_compiled(agent, "agent") and _is_compiled(environment, "env"):
-        from polyglue.experiments.compiled_loop import new_ledger, spend_compiled
+    if runs_on_kernels(agent) and runs_on_kernels(environment):
+        from polyglue.experiments.compiled_loop import spend_compiled
 
-        ledger = new_ledger(parse_task_spec(task_spec), steps, episode_limit)
-        watch(ledger)
-        spend_compiled(agent, environment, ledger, episodes)  # type: ignore[arg-type]
-        curve = ledger.curve
+        budget = (parse_task_spec(task_spec), steps, episode_limit, episodes, activity)
+        curve = spend_compiled(agent, environment, *budget)  # type: ignore[arg-type]
     else:
-        watch(referee)
         spend_budget(glue, steps, episode_limit, episodes)
-        curve = np.array(referee.curve)
-    report = env_report(environment)
+        curve = np.array(monitor.curve)
+    activity.call = Call.env_message
+    report = as_columns(monitor.report(), "env")
     glue.RL_cleanup()
     return Outcome(episodes, curve, report)
 
 
-def env_report(environment: Environment) -> dict[str, float]:
-    """The environment's own figures, under names that no result column has."""
-    figures: dict[str, float] = getattr(environment, "report", dict)()
+def as_columns(report: dict[str, float], owner: str) -> dict[str, float]:
+    """A `report()`, under names that no column of the results has."""
     taken = {field.name for field in dataclasses.fields(CellResult)}
-    return {f"env_{k}" if k in taken else str(k): float(value) for k, value in figures.items()}
+    return {f"{owner}_{k}" if k in taken else str(k): float(value) for k, value in report.items()}
 
 
-def _is_compiled(component: Any, prefix: str) -> bool:
-    """Whether kernels are all there is to its steps: a subclass may have overridden them."""
-    methods = (getattr(component, f"{prefix}_{name}", None) for name in ("start", "step", "end"))
+def runs_on_kernels(component: Any) -> bool:
+    """Whether kernels are all there is to an instance's or a class's steps: none is overridden."""
+    if not hasattr(component, "new_generator"):  # which spares plain Python an import of numba
+        return False
+    from rlglue_bridge.compiled import CompiledAgent, CompiledEnvironment
+
+    def is_inherited(base: type, name: str) -> bool:
+        method = getattr(component, name, None)
+        return getattr(method, "__func__", method) is getattr(base, name)
+
     return all(
-        getattr(method, "__module__", "").startswith("rlglue_bridge.compiled.")
-        for method in methods
-        if method
-    )
+        is_inherited(CompiledAgent, name) for name in ("agent_start", "agent_step", "agent_end")
+    ) or all(is_inherited(CompiledEnvironment, name) for name in ("env_start", "env_step"))

@@ -1,10 +1,13 @@
 """The names of the bundled agents, environments and suites. Importing it loads none of them."""
 
-from typing import NamedTuple
+import pkgutil
+from typing import Any, NamedTuple
 
 
 class BundledAgent(NamedTuple):
-    target: str
+    """An agent class, and its line in `polyglue list`."""
+
+    target: str  # within the polyglue package
     summary: str
 
 
@@ -21,43 +24,31 @@ def _numbered(prefix: str, first: int, last: int) -> list[str]:
 
 
 AGENTS = {
-    "poly": BundledAgent("polyglue.agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
-    "knn-td": BundledAgent(
-        "polyglue.agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"
-    ),
-    "ace": BundledAgent("polyglue.agents.ace:Ace", "our general learner for discrete actions"),
-    "sarsa": BundledAgent("polyglue.agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
-    "neuro": BundledAgent(
-        "polyglue.agents.neuro:Neuro", "online neuro-evolution for the helicopter"
-    ),
-    "hover-baseline": BundledAgent(
-        "polyglue.agents.hover_baseline:HoverBaseline", "2009's weak controller"
-    ),
-    "som": BundledAgent("polyglue.agents.som:Som", "Smith's Kohonen-map Q-learning"),
-    "som-neighbourhood": BundledAgent(
-        "polyglue.agents.som:NeighbourhoodSom", "som with topological Q"
-    ),
-    "som-double": BundledAgent(
-        "polyglue.agents.som:DoubleSom", "som with a map of continuous actions"
-    ),
-    "khepera-rule": BundledAgent(
-        "polyglue.agents.khepera_rule:KheperaRule", "handcrafted avoidance"
-    ),
-    "random": BundledAgent("polyglue.agents.uniform:RandomAgent", "uniformly random actions"),
+    "poly": BundledAgent("agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
+    "knn-td": BundledAgent("agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"),
+    "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions"),
+    "sarsa": BundledAgent("agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
+    "neuro": BundledAgent("agents.neuro:Neuro", "online neuro-evolution for the helicopter"),
+    "hover-baseline": BundledAgent("agents.hover_baseline:HoverBaseline", "2009's weak controller"),
+    "som": BundledAgent("agents.som:Som", "Smith's Kohonen-map Q-learning"),
+    "som-neighbourhood": BundledAgent("agents.som:NeighbourhoodSom", "som with topological Q"),
+    "som-double": BundledAgent("agents.som:DoubleSom", "som with a map of continuous actions"),
+    "khepera-rule": BundledAgent("agents.khepera_rule:KheperaRule", "handcrafted avoidance"),
+    "random": BundledAgent("agents.uniform:RandomAgent", "uniformly random actions"),
 }
 
 FAMILIES = {
     "polyathlon": Family(
-        "polyglue.environments.polyathlon:Polyathlon",
+        "environments.polyathlon:Polyathlon",
         200_000,
         _numbered("training", 0, 5) + _numbered("proving", 1, 13),
     ),
     "helicopter": Family(
-        "polyglue.environments.helicopter:Helicopter",
+        "environments.helicopter:Helicopter",
         6_000_000,
         _numbered("train", 0, 9) + _numbered("proving", 0, 49),
     ),
-    "khepera": Family("polyglue.environments.khepera:Khepera", 60_000, ["discrete", "continuous"]),
+    "khepera": Family("environments.khepera:Khepera", 60_000, ["discrete", "continuous"]),
 }
 
 SUITES = {
@@ -67,17 +58,22 @@ SUITES = {
     "helicopter-training": _numbered("helicopter/train", 0, 9),
 }
 
-COMMAND_PREFIX = "cmd:"
-GYMNASIUM = "polyglue.environments.gymnasium_task:GymnasiumTask"
+GYMNASIUM = "gym"  # the target of every Gymnasium task
 DEFAULT_STEPS = 100_000  # for a task that has no budget of its own
 
 
-def class_path(target: str) -> str | None:
-    """Where a bundled agent or environment family lives. None for a user's own."""
-    if entry := AGENTS.get(target) or FAMILIES.get(target):
-        return entry.target
-    return GYMNASIUM if target == "gym" else None
+def bundled_class(name: str) -> Any:
+    """The class of a bundled agent or environment family, or the one that wraps Gymnasium."""
+    if name == GYMNASIUM:
+        return pkgutil.resolve_name("polyglue.environments.gymnasium_task:GymnasiumTask")
+    return pkgutil.resolve_name(f"polyglue.{(AGENTS.get(name) or FAMILIES[name]).target}")
 
 
 def mdp_names() -> list[str]:
+    """The full name of every bundled MDP."""
     return [f"{name}/{mdp}" for name, family in FAMILIES.items() for mdp in family.mdps]
+
+
+def expand(name: str) -> list[str]:
+    """The bundled MDPs that a lower-case name stands for, if any."""
+    return SUITES.get(name) or ([name] if name in mdp_names() else [])

@@ -45,6 +45,11 @@ class Faulty(Steady):
         }[self.fault]()
 
 
+class Echo(Steady):
+    def __init__(self, **settings):
+        print(settings)
+
+
 class Announcer(Steady):
     def agent_start(self, observation):
         print("stepping", flush=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polyglue.experiments.analysis import store
-from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp, Target
 from polyglue.experiments.episodes import curve_edges
 from polyglue.experiments.formatting import seeds_text
 
@@ -13,8 +13,8 @@ FAILED = None
 def mdp_named(name, steps):
     family, _, member = name.partition("/")
     if family == "polyathlon":
-        return Mdp(name, family, {"mdp": member}, steps)
-    return Mdp(name, "task.py:Task", {}, steps)
+        return Mdp(name, Target(family), {"mdp": member}, steps)
+    return Mdp(name, Target("task.py:Task"), {}, steps)
 
 
 def write_folder(folder, totals, steps=1001, seeds=None, settings=None, error="boom", report=None):
@@ -33,7 +33,7 @@ def write_folder(folder, totals, steps=1001, seeds=None, settings=None, error="b
     manifest = {
         "polyglue_version": "1.0",
         "agents": {agent: {"target": "random", "settings": settings or {}} for agent in totals},
-        "mdps": {name: vars(mdp) for name, mdp in mdps.items()},
+        "mdps": {name: mdp.definition() for name, mdp in mdps.items()},
         "runs": runs,
     }
     store.write_manifest(folder, manifest)

@@ -6,10 +6,10 @@ from typing import Any
 
 import rlglue_bridge
 from polyglue.experiments.analysis import store
-from polyglue.experiments.cells import CellResult
+from polyglue.experiments.cells import CellResult, Definition
 from rlglue_bridge.errors import PolyglueError
 
-Definitions = dict[str, dict[str, Any]]
+Definitions = dict[str, Definition]
 
 
 def join_experiment(
@@ -44,20 +44,22 @@ def join_experiment(
 
 
 def _differences(old: Definitions, new: Definitions, names: set[str]) -> list[str]:
-    found = []
-    for name in (name for name in new if name in names):
-        was, now = _flat(old[name]), _flat(new[name])
-        found += [
-            f"{name} had {key} {was.get(key, 'unset')} there, and has {now.get(key, 'unset')} now"
-            for key in was | now
-            if was.get(key) != now.get(key)
-        ]
-    return found
+    found = ((name, difference(old[name], new[name])) for name in new if name in names)
+    return [f"{name} has {change}" for name, change in found if change]
 
 
-def _flat(definition: dict[str, Any]) -> dict[str, str]:
+def difference(first: Definition, second: Definition) -> str:
+    """How two definitions differ, as in "steps changed from 99 to 100". Empty if they do not."""
+    was, now = _flat(first), _flat(second)
+    for key in was | now:
+        if was.get(key) != now.get(key):
+            return f"{key} changed from {was.get(key, 'unset')} to {now.get(key, 'unset')}"
+    return ""
+
+
+def _flat(definition: Definition) -> dict[str, str]:
     settings = {f"the setting {key}": value for key, value in definition["settings"].items()}
-    rest = {key: value for key, value in definition.items() if key != "settings"}
+    rest = {key: value for key, value in definition.items() if value and key != "settings"}
     if definition.get("source file"):  # its contents count, and not the way to it
         rest["target"] = definition["target"].rpartition(":")[2]
     return {key: json.dumps(value) for key, value in (rest | settings).items()}

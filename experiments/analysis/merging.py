@@ -1,13 +1,13 @@
 """Reads results folders and joins them into one experiment."""
 
-import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from polyglue.experiments.analysis import store
-from polyglue.experiments.cells import CellResult, Mdp
+from polyglue.experiments.analysis.manifest import difference
+from polyglue.experiments.cells import CellResult, Definition, Mdp
 from polyglue.experiments.config.parsing import parse_seeds
 from rlglue_bridge.errors import PolyglueError
 
@@ -20,6 +20,7 @@ class Merged:
 
     agents: dict[str, dict[str, Any]] = field(default_factory=dict)
     mdps: dict[str, Mdp] = field(default_factory=dict)
+    definitions: dict[str, Definition] = field(default_factory=dict)  # of the MDPs, as stored
     stored: dict[Key, tuple[Path, CellResult]] = field(default_factory=dict)
     planned: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
     commands: dict[Path, list[str]] = field(default_factory=dict)
@@ -27,6 +28,7 @@ class Merged:
     relabelled: list[str] = field(default_factory=list)  # a sentence for each entrant kept apart
 
     def add(self, folder: Path) -> None:
+        """Take in a folder, unless it means something else by an MDP's name."""
         manifest = store.read_manifest(folder)
         try:
             self._add(folder, manifest)
@@ -34,13 +36,12 @@ class Merged:
             raise PolyglueError(f"{folder} is damaged, or is not polyglue's") from None
 
     def _add(self, folder: Path, manifest: dict[str, Any]) -> None:
-        names = [part.name for part in dataclasses.fields(Mdp)]
         for name, given in manifest["mdps"].items():
-            mdp = Mdp(**{key: given[key] for key in names if key in given} | {"name": name})
-            if difference := _difference(vars(self.mdps.setdefault(name, mdp)), vars(mdp)):
+            self.mdps.setdefault(name, Mdp.from_definition(name, given))
+            if change := difference(self.definitions.setdefault(name, given), given):
                 earlier = ", ".join(map(str, self.commands))
                 raise PolyglueError(
-                    f"cannot merge {earlier} with {folder}: MDP {name!r} has {difference}"
+                    f"cannot merge {earlier} with {folder}: MDP {name!r} has {change}"
                 )
         cells = defaultdict(list)
         for cell in store.read_cells(folder):
@@ -67,17 +68,17 @@ class Merged:
         """The entrant's own label, unless an earlier folder means something else by it."""
         if agent not in self.agents:
             return agent
-        difference = _difference(self.agents[agent], definition)
+        change = difference(self.agents[agent], definition)
         for cell in cells:
-            _, earlier = self.stored.get((agent, cell.mdp, cell.seed), (folder, cell))
-            if not difference and _outcome(earlier) != _outcome(cell):
-                difference = f"two different results on {cell.mdp} with seed {cell.seed}"
-        if not difference:
+            _, earlier = self.stored.get(cell.key, (folder, cell))
+            if not change and _outcome(earlier) != _outcome(cell):
+                change = f"two different results on {cell.mdp} with seed {cell.seed}"
+        if not change:
             return agent
         label = f"{agent} ({folder.resolve().name})"
         while label in self.agents:
             label += "'"
-        self.relabelled.append(f"{agent} has {difference}, so the one in {folder} is {label}.")
+        self.relabelled.append(f"{agent} has {change}, so the one in {folder} is {label}.")
         return label
 
 
@@ -92,15 +93,3 @@ def _check_numbers(folder: Path, cell: CellResult) -> None:
 
 def _outcome(cell: CellResult) -> str:
     return f"{cell.status} {cell.total_reward} {cell.episodes}"
-
-
-def _difference(first: dict[str, Any], second: dict[str, Any]) -> str:
-    for key in first | second:
-        ours, theirs = first.get(key), second.get(key)
-        if isinstance(ours, dict) and isinstance(theirs, dict):
-            if inner := _difference(ours, theirs):
-                return inner
-        elif ours != theirs:
-            ours, theirs = ("unset" if value is None else repr(value) for value in (ours, theirs))
-            return f"{key} {ours} in one folder and {theirs} in the other"
-    return ""

@@ -25,7 +25,7 @@ class Yardstick(NamedTuple):
 
 def yardstick(mdp: Mdp) -> Yardstick | None:
     """Only an unaltered Polyathlon MDP has one, under whatever name it is run."""
-    if mdp.target != "polyathlon" or list(mdp.settings) != ["mdp"] or mdp.episode_limit:
+    if mdp.target.text != "polyathlon" or list(mdp.settings) != ["mdp"] or mdp.episode_limit:
         return None
     return all_yardsticks().get(mdp.settings["mdp"]) if mdp.steps > 1 else None
 

@@ -56,6 +56,7 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    """Write it under the current format version."""
     _write(folder / MANIFEST, json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1))
 
 
@@ -91,6 +92,7 @@ def write_cell(folder: Path, output: CellOutput) -> None:
 
 
 def log_path(folder: Path, result: CellResult) -> Path:
+    """Where what a cell's programs printed is kept."""
     return folder / "logs" / f"{result.stem}.log"
 
 
@@ -108,6 +110,7 @@ def read_cells(folder: Path) -> list[CellResult]:
 
 
 def in_order(cells: Iterable[CellResult], manifest: dict[str, Any]) -> list[CellResult]:
+    """Sorted as the manifest lists agents and MDPs, and then by seed."""
     agents, mdps = ({name: i for i, name in enumerate(manifest[key])} for key in ("agents", "mdps"))
     return sorted(cells, key=lambda cell: (agents[cell.agent], mdps[cell.mdp], cell.seed))
 
@@ -119,6 +122,7 @@ def read_episodes(folder: Path, result: CellResult) -> dict[str, NDArray[Any]]:
 
 
 def write_summary(folder: Path, cells: Iterable[CellResult]) -> None:
+    """Write `summary.csv`, with a row for each cell."""
     cells = list(cells)
     extras = list(dict.fromkeys(key for cell in cells for key in cell.report))
     text = io.StringIO()

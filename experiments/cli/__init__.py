@@ -7,7 +7,7 @@ import sys
 import typer
 
 from polyglue.experiments.cli import commands, roles
-from polyglue.experiments.runner.exits import exit_on_faults
+from polyglue.experiments.exits import exit_on_faults
 from rlglue_bridge.errors import notify
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for role in (roles.core, roles.agent, roles.env, roles.experiment):
 
 
 def main() -> None:
+    """Run a command, and exit with its code."""
     for ending in (signal.SIGTERM, signal.SIGHUP):  # these clean up as Ctrl-C does
         if signal.getsignal(ending) is not signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)

@@ -1,20 +1,19 @@
 """`polyglue check`: tries an agent, as a process of its own, on each awkward part of RL-Glue."""
 
 import contextlib
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from polyglue.experiments.cells import Entrant, Mdp
-from polyglue.experiments.config.loading import construct, make_environment
-from polyglue.experiments.config.targets import find_mdps
-from polyglue.experiments.config.validation import vet_mdp
+from polyglue.experiments.cells import Entrant, Kind, Mdp
+from polyglue.experiments.config.loading import make_environment
+from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.config.targets import find_agent, find_mdps
+from polyglue.experiments.config.validation import validate_bundled, validate_mdp
 from polyglue.experiments.formatting import duration
 from polyglue.experiments.monitor import ActionRules, rules_of
-from polyglue.experiments.registry import AGENTS
-from polyglue.experiments.runner.entrants import vetted
-from polyglue.experiments.runner.processes import agent_child
+from polyglue.experiments.runner.entrants import validated
+from polyglue.experiments.runner.peers import start_agent
 from rlglue_bridge import Action, Observation, PolyglueError
 from rlglue_bridge.errors import one_line
 from rlglue_bridge.glue import Glue
@@ -38,8 +37,8 @@ _COMPILE_TIME = 300.0  # seconds allowed to a bundled agent, which may be compil
 class _CheckedAgent(RemoteAgent):
     """Checks every action, even the last of a cut-off episode, and times each step."""
 
-    def __init__(self, link: Connection) -> None:
-        super().__init__(link)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
         self.rules: ActionRules | None = None
         self.times: list[float] = []
 
@@ -71,11 +70,12 @@ class _Trial:
 
     def findings(self) -> Iterator[str]:
         """Yields each rule that the agent keeps. Raises at the first that it breaks."""
-        with agent_child(self.entrant, self.timeout) as link:
+        with start_agent(self.entrant) as peer:
+            connection = peer.connect(self.timeout)
             yield self.doing
-            agent = _CheckedAgent(link)
+            agent = _CheckedAgent(connection)
             glues = [Glue(agent, make_environment(mdp)) for mdp in self.mdps]
-            with watching(CallWatch([link], self.timeout).check, link):
+            with watching(CallWatch([connection], self.timeout).check, connection):
                 for rule, attempt in self._rules(glues):
                     self.doing = rule
                     attempt()
@@ -138,30 +138,29 @@ def _play(glue: Glue) -> None:
             break
 
 
-def _default_mdps(entrant: Entrant) -> list[Mdp]:
+def _default_tasks(agent: str, settings: list[str]) -> list[str]:
     """The Polyathlon, unless a bundled agent says that it is for another event."""
-    events = [find_mdps(names) for names in _EVENTS]
-    if entrant.target in AGENTS:
-        agent = construct(entrant.target, entrant.settings)
-        for mdps in events:
+    if (entrant := find_agent(agent, pairs=settings)).target.kind is Kind.BUNDLED:
+        for names in _EVENTS:
             with contextlib.suppress(PolyglueError):
-                agent.check_task(vet_mdp(mdps[0]))
-                return mdps
-    return events[0]
+                validate_bundled(entrant, [validate_mdp(mdp) for mdp in find_mdps(names)])
+                return names
+    return _EVENTS[0]
 
 
-def check_agent(entrant: Entrant, mdps: Sequence[Mdp], timeout: float) -> bool:
+def check_agent(agent: str, tasks: list[str], settings: list[str], timeout: float) -> bool:
     """Print the findings. True if the agent keeps the contract."""
-    limit = max(timeout, _COMPILE_TIME) if entrant.target in AGENTS else timeout
-    trial = _Trial(entrant, mdps or _default_mdps(entrant), limit)
-    vetted(entrant, trial.mdps, limit or math.inf)  # a slip of the user's is no fault of the agent
-    print(f"Checking {entrant.target} on {', '.join(mdp.name for mdp in trial.mdps)}", flush=True)
+    # A slip of the user's is no fault of the agent, and is refused here.
+    names, limit = tasks or _default_tasks(agent, settings), timeout or 1e9
+    entrant, mdps = validated(RunConfig(names, agent, settings=settings, timeout=limit))
+    trial = _Trial(entrant, mdps, limit if entrant.target.is_users else max(limit, _COMPILE_TIME))
+    print(f"Checking {entrant.label} on {', '.join(mdp.name for mdp in mdps)}", flush=True)
     try:
         for finding in trial.findings():
             print(f"  ok      It {finding}.", flush=True)
     except PolyglueError as fault:
         print(f"  FAILED  A correct agent {trial.doing}.\n          Here, {one_line(fault)}.")
-        advice = "" if mdps else " If it is made for another task, name that with --mdp."
+        advice = "" if tasks else " If it is made for another task, name that with --mdp."
         print(f"The agent does not keep the contract.{advice}")
         return False
     print("The agent keeps the contract.")

@@ -2,75 +2,33 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from polyglue.experiments.cells import Kind
 from polyglue.experiments.cli import options
-from polyglue.experiments.config.parsing import DEFAULT_TIMEOUT
-from polyglue.experiments.episodes import KEPT_EPISODES
+from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.formatting import counted
-from polyglue.experiments.registry import COMMAND_PREFIX
 from rlglue_bridge import Agent, PolyglueError
 from rlglue_bridge.errors import notify
 
 
-def run(
-    what: Annotated[list[str], Argument(metavar="WHAT...", help="Suites, MDPs or suite files.")],
-    agents: options.Agents,
-    settings: options.Settings = None,
-    steps: options.Steps = None,
-    seeds: Annotated[str, Option("--seeds", "--seed", metavar="0|0-4|1,7", help="Seeds.")] = "0",
-    transport: Annotated[
-        str, Option(metavar="socket|direct", help="The agent in a process of its own, or not.")
-    ] = "socket",
-    jobs: Annotated[
-        str | None, Option("--jobs", "-j", metavar="N", help="Cells at once. Default: all cores.")
-    ] = None,
-    out: options.Out = None,
-    timeout: options.Timeout = DEFAULT_TIMEOUT,
-    episode_limit: options.EpisodeLimit = "0",
-    keep_episodes: Annotated[
-        str, Option(metavar="N", help="Past this many in a cell, episodes are stored in blocks.")
-    ] = str(KEPT_EPISODES),
-    load: options.Load = None,
-    frozen: options.Frozen = False,
-    save: Annotated[
-        Path | None, Option(metavar="FILE.npz|DIR", help="Save what each cell's agent learned.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
-    ] = None,
-) -> None:
+def run(**given: Any) -> None:
     """Run agents on MDPs under the proving protocol.
 
     The same command with the same --out resumes. Repeating a --set key makes an entrant for
     each value.
     """
-    from polyglue.experiments.config.run_config import make_plan
-    from polyglue.experiments.runner.sweep import Tournament
+    from polyglue.experiments.runner.sweep import Sweep
 
-    plan = make_plan(
-        what,
-        agents,
-        settings=settings or (),
-        steps=steps,
-        seeds=seeds,
-        transport=transport,
-        jobs=jobs,
-        out=out,
-        timeout=timeout,
-        episode_limit=episode_limit,
-        keep_episodes=keep_episodes,
-        load=load,
-        frozen=frozen,
-        save=save,
-        scheduler=scheduler,
-    )
-    tournament = Tournament(plan)
-    report([tournament.play()])
-    if failures := tournament.failures:
-        raise PolyglueError(f"{counted(failures, 'cell')} went wrong")
+    sweep = Sweep(RunConfig(**{name: value for name, value in given.items() if value is not None}))
+    report([sweep.play()])
+    if sweep.failures:
+        raise PolyglueError(f"{counted(sweep.failures, 'cell')} went wrong")
+
+
+vars(run)["__signature__"] = options.run_signature()
 
 
 def report(
@@ -117,24 +75,23 @@ def replay(
     """Draw an agent's episode, early and late in learning, as an animated GIF."""
     from polyglue.experiments.analysis import store
     from polyglue.experiments.config.loading import make_agent, make_environment, prepare_agent
-    from polyglue.experiments.config.targets import find_mdps, single_entrant
     from polyglue.experiments.replay import replay as film
     from polyglue.experiments.replay.catalogue import scene_for
-    from polyglue.experiments.runner.entrants import vetted
-    from polyglue.experiments.runner.processes import agent_child
+    from polyglue.experiments.runner.entrants import validated
+    from polyglue.experiments.runner.peers import start_agent
     from rlglue_bridge.remote import RemoteAgent
 
-    mdp, *others = find_mdps([what], steps)
+    config = RunConfig(what, agent, settings=settings, steps=steps, load=load, frozen=frozen)
+    entrant, (mdp, *others) = validated(config)
     if others:
         raise PolyglueError(f"{what} has {len(others) + 1} MDPs, and a replay shows one")
-    entrant = single_entrant(agent, settings, load, frozen)
-    entrant = vetted(entrant, [mdp], DEFAULT_TIMEOUT)
     title = f"{entrant.label} on {mdp.name}"
     environment = make_environment(mdp)
     scene_for(environment, mdp.name)  # refuses what cannot be drawn, before a folder is made
     with contextlib.ExitStack() as stack:
-        if entrant.target.startswith(COMMAND_PREFIX):
-            player: Agent = RemoteAgent(stack.enter_context(agent_child(entrant, DEFAULT_TIMEOUT)))
+        if entrant.target.kind is Kind.COMMAND:
+            peer = stack.enter_context(start_agent(entrant))
+            player: Agent = RemoteAgent(peer.connect(config.timeout))
         else:
             player = make_agent(entrant)
         prepare_agent(player, entrant)
@@ -155,7 +112,6 @@ def check(
 ) -> None:
     """Say in plain words whether an agent keeps the RL-Glue contract."""
     from polyglue.experiments.cli.check import check_agent
-    from polyglue.experiments.config.targets import find_mdps, single_entrant
 
-    if not check_agent(single_entrant(agent, settings), find_mdps(what or ()), timeout):
+    if not check_agent(agent, what or [], settings or [], timeout):
         raise Exit(1)

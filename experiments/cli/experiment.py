@@ -1,16 +1,14 @@
 """`polyglue experiment`: the proving protocol against any core. It sends the agent no messages."""
 
-import itertools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.manifest import join_experiment
-from polyglue.experiments.cells import CellOutput, CellResult, Mdp
-from polyglue.experiments.config.parsing import parse_seeds
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp, Target
+from polyglue.experiments.config.parsing import expand_sweep, parse_seeds
 from polyglue.experiments.episodes import Episodes, Outcome
 from polyglue.experiments.protocol import spend_budget
 from rlglue_bridge.errors import PolyglueError, notify, one_line
@@ -31,16 +29,18 @@ def shell_rounds(
             alias, _, value = (part.strip() for part in pair.partition("="))
             is_span = driver.catalogue[entry].type_of(alias) is int and not value.startswith("-")
             sweep.setdefault(alias, []).extend(parse_seeds(value) if is_span else [value])
-        for combination in itertools.product(*sweep.values()):
-            values = dict(zip(sweep, combination, strict=True))
+        for values in expand_sweep(sweep):
             driver.holder(entry, values)  # refuses a bad value before the first round
             shown = ",".join(f"{alias}={value}" for alias, value in values.items())
-            mdp = Mdp(f"{entry}[{shown}]" if shown else entry, "shell", values, steps, limit)
+            mdp = Mdp(
+                f"{entry}[{shown}]" if shown else entry, Target("shell"), values, steps, limit
+            )
             rounds.append((mdp, partial(driver.load, entry, values)))
     return rounds
 
 
 def require_unused(out: Path | None) -> None:
+    """An experiment cannot resume, since it does not know what it is playing."""
     if out and (out / store.MANIFEST).exists():
         raise PolyglueError(f"{out} already holds results; use another --out")
 
@@ -52,7 +52,7 @@ def conduct(
     folder = out or store.new_folder("experiment")
     with store.writing_to(folder):
         agents = {agent: {"target": "remote", "settings": {}}}
-        mdps = {mdp.name: asdict(mdp) for mdp, _ in rounds}
+        mdps = {mdp.name: mdp.definition() for mdp, _ in rounds}
         join_experiment(folder, agents, mdps, {"command": command, "seeds": "0"})
         try:
             for number, (mdp, prepare) in enumerate(rounds, start=1):

@@ -1,16 +1,16 @@
 """What `polyglue env` serves: MDPs one after another, or a shell to load them from."""
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 
 from polyglue.experiments.cells import Mdp
 from polyglue.experiments.config.loading import make_environment
 from polyglue.experiments.config.targets import find_mdps
-from polyglue.experiments.config.validation import check_settings
 from polyglue.experiments.protocol import derive_seeds
 from polyglue.experiments.registry import mdp_names
-from rlglue_bridge import Action, Environment, Observation, PolyglueError, Transition
-from rlglue_bridge.interfaces import CutOff
+from rlglue_bridge import Action, Environment, PolyglueError, Transition
+from rlglue_bridge.interfaces import CutOff, EnvironmentWrapper
 from rlglue_bridge.rlviz.messages import ParameterHolder
 from rlglue_bridge.rlviz.shell import Entry, EnvironmentShell
 
@@ -33,31 +33,26 @@ def _open(mdp: Mdp, seed: int | None) -> Environment:
     return environment
 
 
-class Rotation(Environment):
-    """Each init moves to the next MDP, and to the first again after the last."""
+class Rotation(EnvironmentWrapper):
+    """Each init moves to the next MDP, and to the first again after the last.
+
+    Between MDPs, a message is for the one that is about to start.
+    """
 
     def __init__(self, mdps: Sequence[Mdp], seed: int | None) -> None:
-        for mdp in mdps:
-            check_settings(mdp)
-        self._environments = [_open(mdp, seed) for mdp in mdps]
-        self._inits = 0
-        self._current = self._environments[0]
+        self._order = itertools.cycle([_open(mdp, seed) for mdp in mdps])
+        super().__init__(next(self._order))
         self._is_live = False
 
-    def _next(self) -> Environment:
-        return self._environments[self._inits % len(self._environments)]
-
     def env_init(self) -> str:
-        self._current, self._is_live = self._next(), True
-        self._inits += 1
-        return self._current.env_init()
-
-    def env_start(self) -> Observation:
-        return self._current.env_start()
+        if self._is_live:
+            self.environment = next(self._order)
+        self._is_live = True
+        return self.environment.env_init()
 
     def env_step(self, action: Action) -> Transition:
         try:
-            return self._current.env_step(action)
+            return self.environment.env_step(action)
         except CutOff:
             raise PolyglueError(
                 "the task truncated an episode, which the wire cannot signal; cut episodes off "
@@ -65,12 +60,9 @@ class Rotation(Environment):
             ) from None
 
     def env_cleanup(self) -> None:
-        self._is_live = False
-        self._current.env_cleanup()
-
-    def env_message(self, message: str) -> str | None:
-        """Between MDPs, a message is for the one that is about to start."""
-        return (self._current if self._is_live else self._next()).env_message(message)
+        self.environment.env_cleanup()
+        if self._is_live:
+            self.environment, self._is_live = next(self._order), False
 
 
 def bundled_shell(extra: Sequence[Mdp], seed: int | None) -> EnvironmentShell:

@@ -10,11 +10,12 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from polyglue.experiments.registry import AGENTS, FAMILIES, SUITES, mdp_names
+from polyglue.experiments.registry import AGENTS, FAMILIES, SUITES, bundled_class, mdp_names
 from rlglue_bridge.errors import unknown
 
 
 def overview() -> Iterator[str]:
+    """The lines that name everything bundled."""
     yield "Agents"
     yield from (f"  {name:<21} {agent.summary}" for name, agent in AGENTS.items())
     yield "  Your own: FILE.py:Class, package.module:Class or cmd:COMMAND"
@@ -35,15 +36,14 @@ def _span(names: list[str]) -> str:
 
 
 def details(name: str) -> Iterator[str]:
-    from polyglue.experiments.config.loading import find_class
-
+    """A suite's MDPs, or the settings of an agent or environment."""
     name = name.strip().lower()
     if name in SUITES:
         yield from SUITES[name]
         return
     if name not in (known := [*AGENTS, *FAMILIES, *SUITES, "gym", *mdp_names()]):
         raise unknown("name", name, known)
-    cls = find_class(name.partition("/")[0])
+    cls = bundled_class(name.partition("/")[0])
     yield f"{name}: {(inspect.getdoc(cls) or '').partition(chr(10))[0]}\n"
     fields, hints = dataclasses.fields(cls.settings_type), typing.get_type_hints(cls.settings_type)
     if not fields:

@@ -1,32 +1,41 @@
-"""Options that several commands share. Numbers arrive as text, so that `2e5` is a count too."""
+"""The commands' options. Numbers arrive as text, so that `2e5` is a count too."""
 
+import inspect
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_AGENT = "A bundled agent, FILE.py:Class, package.module:Class or cmd:COMMAND."
+from polyglue.experiments.config.run_config import AGENT_FORMS, FLAGS, SIGNATURE, flag_names
 
-AgentArgument = Annotated[str, Argument(metavar="AGENT", help=_AGENT)]
-AgentOption = Annotated[str, Option("--agent", "-a", metavar="AGENT", help=_AGENT)]
-Agents = Annotated[
-    list[str], Option("--agent", "-a", metavar="AGENT", help=f"{_AGENT} Repeat it for several.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="A setting; `polyglue list NAME` shows them."),
-]
-Steps = Annotated[str | None, Option(metavar="N", help="The budget for each MDP.")]
+
+def _flag(name: str) -> Any:
+    flag = FLAGS[name]
+    return Option(*flag_names(name), metavar=flag.metavar or None, help=flag.help)
+
+
+def run_signature() -> inspect.Signature:
+    """The parameters that give a command the arguments of `RunConfig`, as Typer reads them."""
+    what = Annotated[list[str], Argument(metavar="WHAT...", help="Suites, MDPs or suite files.")]
+    parameters = [SIGNATURE.parameters["what"].replace(annotation=what)]
+    for name, flag in FLAGS.items():
+        kind: Any = list[str] | None if flag.repeats else str | None if flag.metavar else bool
+        given = SIGNATURE.parameters[name].replace(annotation=Annotated[kind, _flag(name)])
+        is_shown = given.default and not flag.repeats
+        parameters.append(given.replace(default=str(given.default) if is_shown else None))
+    return inspect.Signature(parameters)
+
+
+AgentArgument = Annotated[str, Argument(metavar="AGENT", help=AGENT_FORMS)]
+AgentOption = Annotated[str, Option("--agent", "-a", metavar="AGENT", help=AGENT_FORMS)]
+Settings = Annotated[list[str] | None, _flag("settings")]
+Steps = Annotated[str | None, _flag("steps")]
+Out = Annotated[Path | None, _flag("out")]
+EpisodeLimit = Annotated[str, _flag("episode_limit")]
+Load = Annotated[Path | None, _flag("load")]
+Frozen = Annotated[bool, _flag("frozen")]
 Seed = Annotated[int | None, Option(min=0, metavar="N", help="Makes the numbers repeatable.")]
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="The results folder. Default: a new one in results/.")
-]
-EpisodeLimit = Annotated[str, Option(metavar="N", help="Cut episodes off at this many steps.")]
-Timeout = Annotated[
-    float, Option(min=0, metavar="SECONDS", help="The time limit for one call to an entrant.")
-]
-Load = Annotated[Path | None, Option(metavar="FILE", help="Start from a saved agent.")]
-Frozen = Annotated[bool, Option("--frozen", help="Neither learn nor explore.")]
+Timeout = Annotated[float, Option(min=0, metavar="SECONDS", help=FLAGS["timeout"].help)]
 Host = Annotated[
     str | None, Option(metavar="H", help="The core's host. Default: RLGLUE_HOST, or 127.0.0.1.")
 ]

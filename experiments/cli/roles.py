@@ -2,13 +2,17 @@
 
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from polyglue.experiments.cells import Kind, Mdp, Target
 from polyglue.experiments.cli import options
+from polyglue.experiments.config.parsing import parse_count, parse_pair
+from polyglue.experiments.config.suite_file import with_settings
+from polyglue.experiments.config.targets import find_agent, find_mdps
+from polyglue.experiments.registry import FAMILIES
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.wire.connection import address_from
 
@@ -40,13 +44,11 @@ def agent(
 ) -> None:
     """Be the agent of any core."""
     from polyglue.experiments.config.loading import instruct, make_agent, prepare_agent
-    from polyglue.experiments.config.targets import single_entrant
-    from polyglue.experiments.registry import COMMAND_PREFIX
-    from polyglue.experiments.runner.processes import become
+    from polyglue.experiments.runner.peers import become
     from rlglue_bridge.serving import serve_agent
 
-    address, entrant = address_from(host, port), single_entrant(name, settings, load, frozen)
-    if entrant.target.startswith(COMMAND_PREFIX):
+    address, entrant = address_from(host, port), find_agent(name, load, frozen, settings or ())
+    if entrant.target.kind is Kind.COMMAND:
         if settings or load or frozen or save or seed is not None:
             raise PolyglueError("a cmd: agent takes its options in its own command")
         become(entrant.target, address)
@@ -74,18 +76,15 @@ def env(
 ) -> None:
     """Be the environment of any core. Each RL_init moves to the next MDP."""
     from polyglue.experiments.cli.hosting import Rotation, bundled_shell
-    from polyglue.experiments.config.parsing import parse_pair
-    from polyglue.experiments.config.targets import find_mdps
-    from polyglue.experiments.registry import COMMAND_PREFIX
-    from polyglue.experiments.runner.processes import become
+    from polyglue.experiments.runner.peers import become
     from rlglue_bridge.serving import serve_environment
 
     address, given = address_from(host, port), dict(map(parse_pair, settings or ()))
     mdps = [mdp for name in what or () for mdp in find_mdps([name])]
-    mdps = [replace(mdp, settings=mdp.settings | given) for mdp in mdps]
+    mdps = [with_settings(mdp, given) for mdp in mdps]
     if not (mdps or shell):
         raise PolyglueError("name an MDP, or give --shell; see `polyglue list`")
-    if len(mdps) == 1 and mdps[0].target.startswith(COMMAND_PREFIX) and not (shell or given):
+    if len(mdps) == 1 and mdps[0].target.kind is Kind.COMMAND and not (shell or given):
         become(mdps[0].target, address)
     serve_environment(bundled_shell(mdps, seed) if shell else Rotation(mdps, seed), address, wait)
 
@@ -115,12 +114,8 @@ def experiment(
     wait: options.Patience = 0,
 ) -> None:
     """Be the experiment of any core, and run the proving protocol."""
-    from polyglue.experiments.cells import Mdp
     from polyglue.experiments.cli.commands import report
     from polyglue.experiments.cli.experiment import Round, conduct, require_unused, shell_rounds
-    from polyglue.experiments.config.parsing import parse_count
-    from polyglue.experiments.config.targets import find_mdps
-    from polyglue.experiments.registry import FAMILIES
     from rlglue_bridge.remote import RemoteCore
     from rlglue_bridge.rlviz.shell import ShellDriver
 
@@ -129,7 +124,7 @@ def experiment(
     budget = parse_count("steps", steps or FAMILIES["polyathlon"].steps)
     limit = parse_count("the episode limit", episode_limit, low=0)
     mdps = find_mdps(what or (), steps, limit) or [
-        Mdp(f"init{number + 1}", "remote", {}, budget, limit)
+        Mdp(f"init{number + 1}", Target("remote"), {}, budget, limit)
         for number in range(parse_count("inits", inits or 1, high=100_000))
     ]
     rounds: list[Round] = [(mdp, lambda: None) for mdp in mdps]

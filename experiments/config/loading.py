@@ -1,74 +1,82 @@
 """Makes agent and environment objects from their descriptions."""
 
-import contextlib
 import dataclasses
 import inspect
-import json
-import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from polyglue.experiments.cells import Entrant, Mdp
-from polyglue.experiments.config.user_code import user_class
-from polyglue.experiments.registry import COMMAND_PREFIX, class_path
+from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
+from polyglue.experiments.config.parsing import interpreted
+from polyglue.experiments.config.user_code import user_class, user_module
+from polyglue.experiments.registry import bundled_class
 from rlglue_bridge import Agent, Environment, PolyglueError
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
 from rlglue_bridge.errors import unknown
+from rlglue_bridge.settings import setting_name
 
 
-def find_class(target: str) -> Any:
-    if target.startswith(COMMAND_PREFIX):
-        raise PolyglueError(f"{target!r} is a program of its own, which this command cannot host")
-    path = class_path(target)
-    return pkgutil.resolve_name(path) if path else user_class(target)
+class Keywords(NamedTuple):
+    """The settings that a class takes."""
+
+    names: tuple[str, ...] = ()
+    takes_any: bool = False  # it has **kwargs
+
+    def spelt(self, key: str) -> str | None:
+        """The name that `key` means, whatever its letter case. None if there is no such name."""
+        alike = (name for name in self.names if setting_name(name) == setting_name(key))
+        return key if key in self.names else next(alike, None)
+
+    def match(self, settings: dict[str, Any], also: tuple[str, ...] = ()) -> dict[str, Any]:
+        """The settings under the class's own names. `also` are further names to suggest."""
+        for key in settings:
+            if not (self.spelt(key) or self.takes_any):
+                raise unknown("setting", key, (*self.names, *also))
+        return {
+            self.spelt(key) or "_".join(key.replace("-", " ").split()): value
+            for key, value in settings.items()
+        }
 
 
-def setting_names(target: str) -> list[str] | None:
-    """The settings that a target takes, or None if its constructor takes any keyword."""
-    if target.startswith(COMMAND_PREFIX):
-        return []
-    cls = find_class(target)
+def find_class(target: Target) -> Any:
+    """The class or factory behind a target, imported into this process."""
+    if target.kind is Kind.COMMAND:
+        raise PolyglueError(f"{target.text!r} is a program, which this command cannot host")
+    if target.attribute:
+        return user_class(target)
+    if target.module:  # it registers a Gymnasium task
+        user_module(target)
+    return bundled_class(target.text)
+
+
+def keywords_of(cls: Any) -> Keywords:
+    """The fields of its `settings_type` if it has one, and otherwise its parameters."""
     if hasattr(cls, "settings_type"):
-        return [field.name for field in dataclasses.fields(cls.settings_type)]
-    if isinstance(cls, type) and "__init__" not in {k for c in _own_bases(cls) for k in vars(c)}:
-        return []
+        return Keywords(tuple(field.name for field in dataclasses.fields(cls.settings_type)))
+    own_bases = set(getattr(cls, "__mro__", ())) - {*Agent.__mro__, *Environment.__mro__}
+    if own_bases and not any("__init__" in vars(base) for base in own_bases):
+        return Keywords()  # a protocol's own constructor takes anything
     parameters = inspect.signature(cls).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return None
-    return [parameter.name.lower() for parameter in parameters]
+    named = (p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
+    return Keywords(tuple(named), any(p.kind is p.VAR_KEYWORD for p in parameters))
 
 
-def _own_bases(cls: type) -> list[type]:
-    return [base for base in cls.__mro__ if base not in Agent.__mro__ + Environment.__mro__]
-
-
-def construct(target: str, settings: dict[str, Any]) -> Any:
+def construct(cls: Any, settings: dict[str, Any], also: tuple[str, ...] = ()) -> Any:
     """A class with a `settings_type` gets one of those. Any other gets keywords."""
-    cls = find_class(target)
+    settings = keywords_of(cls).match(settings, also)
     if hasattr(cls, "settings_type"):
         return cls(cls.settings_type.parse(settings))
-    if (known := setting_names(target)) is not None:
-        for key in settings.keys() - known:
-            raise unknown("setting", key, known)
-    spelt = {name.lower(): name for name in inspect.signature(cls).parameters}
-    return cls(**{spelt.get(key, key): _typed(value) for key, value in settings.items()})
-
-
-def _typed(value: Any) -> Any:
-    """Text that reads as a number, truth value or list becomes one."""
-    if isinstance(value, str):
-        for read in (int, float, lambda text: json.loads(text.lower() if text.isalpha() else text)):
-            with contextlib.suppress(ValueError, RecursionError):
-                return read(value)
-    return value
+    return cls(**{key: interpreted(value) for key, value in settings.items()})
 
 
 def make_agent(entrant: Entrant) -> Agent:
-    return adopt_agent(construct(entrant.target, entrant.settings))
+    """A new instance, which has not yet been told to load or freeze."""
+    return adopt_agent(construct(find_class(entrant.target), entrant.settings))
 
 
 def make_environment(mdp: Mdp) -> Environment:
-    return adopt_environment(construct(mdp.target, mdp.settings))
+    """A new instance. A mistyped setting may have been meant for the suite file itself."""
+    suite_keys = ("steps", "episode_limit")
+    return adopt_environment(construct(find_class(mdp.target), mdp.settings, suite_keys))
 
 
 def prepare_agent(agent: Agent, entrant: Entrant) -> None:
@@ -82,6 +90,7 @@ def prepare_agent(agent: Agent, entrant: Entrant) -> None:
 
 
 def instruct(agent: Agent, message: str) -> None:
+    """Send a message that must be answered `ok`."""
     reply = agent.agent_message(message) or ""
     if reply.startswith("error: "):
         raise PolyglueError(reply.removeprefix("error: "))

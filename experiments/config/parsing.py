@@ -1,13 +1,21 @@
 """Counts, seeds and `KEY=VALUE` pairs, as people type and read them."""
 
+import contextlib
+import itertools
+import json
+import math
+import os
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.settings import convert, setting_name
+from rlglue_bridge.settings import convert
 
 MAX_STEPS = 2**31 - 1  # RL_num_steps is a 32-bit int
 MAX_CELLS = 1_000_000
-DEFAULT_TIMEOUT = 60.0  # seconds for one call to an entrant
 
 
 def parse_count(name: str, value: object, low: int = 1, high: int = MAX_STEPS) -> int:
@@ -16,6 +24,21 @@ def parse_count(name: str, value: object, low: int = 1, high: int = MAX_STEPS) -
     if not low <= count <= high:
         raise PolyglueError(f"{name} must be from {low:,} to {high:,}, not {count:,}")
     return count
+
+
+def checked_seeds(given: int | str | Iterable[int | str]) -> list[int]:
+    """Numbers, or text such as `0-4`, as distinct seeds in order."""
+    seeds: set[int] = set()
+    for one in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if isinstance(one, str):
+            seeds.update(parse_seeds(one))
+        else:
+            seeds.add(parse_count("a seed", one, 0, 10**18 - 1))
+        if len(seeds) > MAX_CELLS:
+            raise PolyglueError(f"a run has at most {MAX_CELLS:,} seeds")
+    if not seeds:
+        raise PolyglueError("a run needs at least one seed")
+    return sorted(seeds)
 
 
 def parse_seeds(text: str) -> list[int]:
@@ -32,8 +55,44 @@ def parse_seeds(text: str) -> list[int]:
     return sorted(set(seeds))
 
 
-def parse_pair(text: str) -> tuple[str, str]:
+class Text(str):
+    """A setting as it was typed, whose type is still to be worked out. A plain str is a string."""
+
+
+def parse_pair(text: str) -> tuple[str, Text]:
+    """The key and the value of `KEY=VALUE`."""
     key, equals, value = text.partition("=")
     if not (equals and key.strip()):
         raise PolyglueError(f"a setting must look like KEY=VALUE, not {text!r}")
-    return setting_name(key), value.strip()
+    return key.strip(), Text(value.strip())
+
+
+def interpreted(value: Any) -> Any:
+    """Typed text that reads as a number, a truth value or JSON becomes that. The rest is kept."""
+    if not isinstance(value, Text):
+        return value
+    for read in (int, float, lambda text: json.loads(text.lower() if text.isalpha() else text)):
+        with contextlib.suppress(ValueError, RecursionError):
+            return read(value)
+    return str(value)
+
+
+def plain(key: str, value: Any) -> Any:
+    """A setting from Python, as data that a results folder can record."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError, RecursionError):
+        kinds = "numbers, text, truth values, or tuples and dicts of them"
+        raise PolyglueError(f"settings must be {kinds}, and {key} is {value!r:.60}") from None
+    return value
+
+
+def expand_sweep(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """Every combination of one value for each key."""
+    if math.prod(map(len, sweep.values())) > MAX_CELLS:
+        raise PolyglueError(f"these settings make more than {MAX_CELLS:,} combinations")
+    return [dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]

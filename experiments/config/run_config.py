@@ -1,119 +1,182 @@
-"""The options of `run`, checked, whether they came from the command line or from Python."""
+"""The one declaration of a run's options. `polyglue.run` and `polyglue run` are made from it."""
 
+import copy
+import inspect
+import json
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import typing
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from polyglue.experiments.cells import Cell, Entrant, Mdp
 from polyglue.experiments.config.parsing import (
-    DEFAULT_TIMEOUT,
-    MAX_CELLS,
+    Text,
+    checked_seeds,
+    interpreted,
     parse_count,
     parse_pair,
-    parse_seeds,
+    plain,
 )
 from polyglue.experiments.config.targets import find_agent, find_mdps
 from polyglue.experiments.episodes import KEPT_EPISODES
 from polyglue.experiments.formatting import seeds_text
-from polyglue.experiments.registry import AGENTS
-from polyglue.experiments.runner.entrants import Sweep
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.files import require_replaceable
 from rlglue_bridge.settings import convert
 
 MAX_JOBS = 1024
+DEFAULT_TIMEOUT = 60.0  # seconds for one call to an entrant
+AGENT_FORMS = "A bundled agent, FILE.py:Class, package.module:Class or cmd:COMMAND."
+
+Count = int | float | str  # such as 200_000, 2e5 or "200,000"
+File = str | Path
 
 
-@dataclass(frozen=True)
-class Plan:
-    mdps: list[Mdp]
-    agents: list[Entrant]
-    sweep: Sweep
-    seeds: list[int]
-    transport: str
-    jobs: int
-    timeout: float
-    kept_episodes: int
-    out: Path | None
-    save: Path | None
-    scheduler: str | None
-    command: str  # gives the same numbers again
+class Flag(NamedTuple):
+    """How an option looks on the command line. One without a `metavar` is a switch."""
 
-    def cells(self, entrants: Sequence[Entrant]) -> list[Cell]:
-        if (count := len(entrants) * len(self.seeds) * len(self.mdps)) > MAX_CELLS:
-            raise PolyglueError(f"this run has {count:,} cells; the limit is {MAX_CELLS:,}")
-        cells = [
-            Cell(one, mdp, seed) for one in entrants for seed in self.seeds for mdp in self.mdps
-        ]
-        if self.save is None:
-            return cells
-        if self.save.suffix.lower() != ".npz":
-            self.save.mkdir(parents=True, exist_ok=True)
-            return [replace(cell, save_to=str(self.save / f"{cell.stem}.npz")) for cell in cells]
-        if count > 1:
-            raise PolyglueError(f"{count:,} cells cannot share one file; give --save a folder")
-        if entrants[0].target in AGENTS:
-            require_replaceable(self.save)
-        return [replace(cells[0], save_to=str(self.save))]
+    metavar: str
+    help: str
+    names: tuple[str, ...] = ()  # where the keyword's own name will not do
+    repeats: bool = False
+    recorded: bool = True  # whether it is part of the command that gives the numbers again
 
 
-def make_plan(
-    what: Sequence[str],
-    agents: Sequence[str],
-    *,
-    settings: Sequence[str] = (),
-    steps: object = None,
-    seeds: str = "0",
-    transport: str = "socket",
-    jobs: object = None,
-    out: str | Path | None = None,
-    timeout: object = DEFAULT_TIMEOUT,
-    episode_limit: object = 0,
-    keep_episodes: object = KEPT_EPISODES,
-    load: str | Path | None = None,
-    frozen: bool = False,
-    save: str | Path | None = None,
-    scheduler: str | None = None,
-) -> Plan:
-    if not (what and agents):
-        raise PolyglueError("a run needs an MDP or suite, and an --agent; see `polyglue list`")
-    mdps = find_mdps(what, steps, episode_limit)
-    sweep: Sweep = {}
-    for key, value in map(parse_pair, settings):
-        sweep.setdefault(key, []).append(value)
-    frozen = convert("frozen", frozen, bool)
-    seed_list = parse_seeds(seeds)
-    transport = convert("transport", transport, Literal["socket", "direct"])
-    if (seconds := convert("timeout", timeout, float)) <= 0:
-        raise PolyglueError(f"timeout must be more than 0 seconds, not {seconds:g}")
-    job_count = _cores() if jobs is None else parse_count("jobs", jobs, high=MAX_JOBS)
+class RunConfig:
+    """A run, checked and typed. Its keywords are the options of `polyglue run`."""
 
-    command = ["polyglue", "run", *what]
-    command += [word for agent in agents for word in ("--agent", agent)]
-    command += [word for pair in settings for word in ("--set", pair)]
-    command += ["--steps", str(mdps[0].steps)] if steps is not None else []
-    command += ["--episode-limit", str(episode_limit)] if episode_limit not in (0, "0") else []
-    command += ["--load", str(load)] * bool(load) + ["--frozen"] * frozen
-    command += ["--seeds", seeds_text(seed_list), "--transport", transport]
-    command += ["--jobs", "1"] if jobs is not None and job_count == 1 else []
-    command += ["--timeout", f"{seconds:g}"] if seconds != DEFAULT_TIMEOUT else []
-    return Plan(
-        mdps=mdps,
-        agents=[find_agent(agent, load, frozen) for agent in agents],
-        sweep=sweep,
-        seeds=seed_list,
-        transport=transport,
-        jobs=job_count,
-        timeout=seconds,
-        kept_episodes=parse_count("keep-episodes", keep_episodes),
-        out=Path(out).expanduser() if out else None,
-        save=Path(save).expanduser().absolute() if save else None,
-        scheduler=scheduler.strip() if scheduler else None,
-        command=shlex.join(command),
-    )
+    def __init__(
+        self,
+        what: File | Sequence[File],
+        agents: Annotated[
+            str | Sequence[str],
+            Flag("AGENT", f"{AGENT_FORMS} Repeat it for several.", ("--agent", "-a"), True),
+        ] = (),
+        *,
+        settings: Annotated[
+            Mapping[str, Any] | Sequence[str] | None,
+            Flag("KEY=VALUE", "A setting; `polyglue list NAME` shows them.", ("--set",), True),
+        ] = None,
+        steps: Annotated[Count | None, Flag("N", "The budget for each MDP.")] = None,
+        seeds: Annotated[
+            int | str | Iterable[int | str],
+            Flag("0|0-4|1,7", "Seeds. Default: 0.", ("--seeds", "--seed"), True),
+        ] = 0,
+        transport: Annotated[
+            str, Flag("socket|direct", "The agent in a process of its own, or not.")
+        ] = "socket",
+        jobs: Annotated[
+            Count | None,
+            Flag("N", "Cells at once. Default: all cores.", ("--jobs", "-j"), recorded=False),
+        ] = None,
+        out: Annotated[
+            File | None,
+            Flag("DIR", "The results folder. Default: a new one in results/.", recorded=False),
+        ] = None,
+        timeout: Annotated[
+            Count, Flag("SECONDS", "The time limit for one call to an entrant.")
+        ] = DEFAULT_TIMEOUT,
+        episode_limit: Annotated[Count, Flag("N", "Cut episodes off at this many steps.")] = 0,
+        keep_episodes: Annotated[
+            Count, Flag("N", "Past this many in a cell, episodes are stored in blocks.")
+        ] = KEPT_EPISODES,
+        one_instance: Annotated[
+            bool, Flag("", "One instance of a user's agent meets all of a seed's MDPs, as in 2009.")
+        ] = False,
+        load: Annotated[File | None, Flag("FILE", "Start from a saved agent.")] = None,
+        frozen: Annotated[bool, Flag("", "Neither learn nor explore.")] = False,
+        save: Annotated[
+            File | None, Flag("FILE.npz|DIR", "Save what each agent learned.", recorded=False)
+        ] = None,
+        scheduler: Annotated[
+            str | None, Flag("ADDRESS", "Run the cells on this Dask cluster.", recorded=False)
+        ] = None,
+        quiet: Annotated[bool, Flag("", "Show no progress.", recorded=False)] = False,
+    ) -> None:
+        given = dict(locals())
+        tasks = [str(name) for name in _listed(what)]
+        self.mdps = find_mdps(tasks, steps, episode_limit)
+        self.agents = [find_agent(agent, load, frozen) for agent in _listed(agents)]
+        if not (self.mdps and self.agents):
+            raise PolyglueError("a run needs an MDP or suite, and an --agent; see `polyglue list`")
+        self.settings = _sweep(settings or {})
+        self.seeds = checked_seeds(seeds)
+        self.transport: str = convert("transport", transport, Literal["socket", "direct"])
+        self.jobs = _cores() if jobs is None else parse_count("jobs", jobs, high=MAX_JOBS)
+        self.out = _path("out", out)
+        self.timeout: float = convert("timeout", timeout, float)
+        if self.timeout <= 0:
+            raise PolyglueError(f"timeout must be more than 0 seconds, not {self.timeout:g}")
+        self.keep_episodes = parse_count("keep-episodes", keep_episodes)
+        self.one_instance: bool = convert("one-instance", one_instance, bool)
+        self.save = _path("save", save)
+        self.scheduler: str | None = scheduler and convert("scheduler", scheduler, str)
+        self.quiet = quiet
+        self.folder = os.getcwd()  # against which paths and commands are read
+        pairs = [f"{key}={_typed(one)}" for key, values in self.settings.items() for one in values]
+        self.command = _command(tasks, given | {"settings": pairs, "seeds": seeds_text(self.seeds)})
+
+    def for_cells(self) -> Self:
+        """A copy without the lists, which a cell does not need and which may be long."""
+        light = copy.copy(self)
+        light.mdps, light.agents, light.seeds, light.settings, light.command = [], [], [], {}, ""
+        return light
+
+
+_HINTS = typing.get_type_hints(RunConfig.__init__)  # without the flags
+_DECLARED = inspect.signature(RunConfig).parameters
+SIGNATURE = inspect.Signature([p.replace(annotation=_HINTS[name]) for name, p in _DECLARED.items()])
+FLAGS: dict[str, Flag] = {
+    name: parameter.annotation.__metadata__[0]
+    for name, parameter in _DECLARED.items()
+    if name != "what"
+}
+
+
+def flag_names(name: str) -> tuple[str, ...]:
+    """What is typed on the command line for a keyword."""
+    return FLAGS[name].names or (f"--{name.replace('_', '-')}",)
+
+
+def _listed(given: Any) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_many else [] if given is None else [given]
+
+
+def _path(name: str, given: File | None) -> Path | None:
+    if not isinstance(given, str | os.PathLike | None):
+        raise PolyglueError(f"{name} must be a path, not {given!r:.60}")
+    return Path(given).expanduser() if given else None
+
+
+def _sweep(settings: Mapping[str, Any] | Sequence[str]) -> dict[str, list[Any]]:
+    """Each setting's values."""
+    sweep: dict[str, list[Any]] = {}
+    if isinstance(settings, Mapping):
+        for key, value in settings.items():
+            values = value if isinstance(value, list) else [value]
+            if not values:
+                raise PolyglueError(f"the setting {key} has an empty list of values to sweep")
+            sweep[str(key)] = [plain(key, one) for one in values]
+    else:
+        for key, value in (parse_pair(str(pair)) for pair in _listed(settings)):
+            sweep.setdefault(key, []).append(value)
+    return sweep
+
+
+def _typed(value: Any) -> str:
+    """What to type after `KEY=` to give this value."""
+    reads_back = isinstance(value, str) and interpreted(Text(value)) == interpreted(value)
+    return value if reads_back else json.dumps(value)
+
+
+def _command(tasks: list[str], given: dict[str, Any]) -> str:
+    words = ["polyglue", "run", *tasks]
+    for name, flag in FLAGS.items():
+        for value in _listed(given[name]) if flag.recorded else ():
+            if value != _DECLARED[name].default:
+                words += [flag_names(name)[0], str(value)][: 2 if flag.metavar else 1]
+    return shlex.join(words)
 
 
 def _cores() -> int:

@@ -3,11 +3,12 @@
 import json
 import tomllib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from polyglue.experiments.cells import Mdp
-from polyglue.experiments.config.parsing import parse_count
+from polyglue.experiments.config.parsing import Text, parse_count
 from rlglue_bridge.errors import PolyglueError, unknown
 from rlglue_bridge.settings import setting_name
 
@@ -17,6 +18,7 @@ MDP_KEYS = ("name", "env", *_SHARED_KEYS)  # any other is a setting of the envir
 
 
 def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
+    """The file's MDPs. `find_environment` gives the MDP that an `env` value names."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise PolyglueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
@@ -42,11 +44,14 @@ def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
 
 
 def _folded(table: dict[str, Any]) -> dict[str, Any]:
+    """The file's own keys lose their letter case. A setting's is the environment's affair."""
     folded: dict[str, Any] = {}
+    seen = set()
     for key, value in table.items():
-        if (name := setting_name(key)) in folded:
+        if (name := setting_name(key)) in seen:
             raise PolyglueError(f"{name!r} is written in two ways; spell it the same throughout")
-        folded[name] = value
+        seen.add(name)
+        folded[name if name in (*MDP_KEYS, "mdp") else key] = value
     return folded
 
 
@@ -55,14 +60,24 @@ def _read_mdp(table: dict[str, Any], find_environment: Callable[[str], Mdp]) -> 
         keys = ", ".join(table) or "none"
         raise PolyglueError(f'each [[mdp]] needs env = "...", and one has the keys: {keys}')
     base = find_environment(table["env"].strip())
-    settings = {key: value for key, value in table.items() if key not in MDP_KEYS}
+    settings = {
+        key: Text(value) if isinstance(value, str) else value
+        for key, value in json.loads(json.dumps(table, default=str)).items()  # dates become text
+        if key not in MDP_KEYS
+    }
     name = str(table.get("name", "")).strip()
     if settings and not name:
         raise PolyglueError(f"an MDP that sets {next(iter(settings))!r} needs a name of its own")
-    return Mdp(
-        name or base.name,
-        base.target,
-        base.settings | json.loads(json.dumps(settings, default=str)),  # TOML's dates become text
-        parse_count("steps", table.get("steps", base.steps)),
-        parse_count("episode_limit", table.get("episode_limit", 0), low=0),
+    return replace(
+        with_settings(base, settings),
+        name=name or base.name,
+        steps=parse_count("steps", table.get("steps", base.steps)),
+        episode_limit=parse_count("episode_limit", table.get("episode_limit", 0), low=0),
     )
+
+
+def with_settings(mdp: Mdp, settings: dict[str, Any]) -> Mdp:
+    """The MDP with further settings. A user's class gets its keywords as they were spelt."""
+    if not mdp.target.attribute:
+        settings = {setting_name(key): value for key, value in settings.items()}
+    return replace(mdp, settings=mdp.settings | settings)

@@ -1,52 +1,57 @@
 """Checks made in a worker before a run starts, so that bad input costs no time."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
-from polyglue.experiments.cells import Entrant, Mdp
+from polyglue.experiments.cells import Entrant, Kind, Mdp
 from polyglue.experiments.config.loading import (
-    construct,
+    Keywords,
+    find_class,
+    keywords_of,
+    make_agent,
     make_environment,
     prepare_agent,
-    setting_names,
 )
-from polyglue.experiments.config.suite_file import MDP_KEYS
-from polyglue.experiments.registry import COMMAND_PREFIX
-from rlglue_bridge.errors import PolyglueError, unknown
+from polyglue.experiments.protocol import runs_on_kernels
+from rlglue_bridge.errors import PolyglueError
 
 
-def check_settings(mdp: Mdp) -> None:
-    known = setting_names(mdp.target)
-    for key in mdp.settings:
-        if known is not None and key not in known:
-            raise unknown("key", key, (*known, *MDP_KEYS))
-
-
-def vet_mdp(mdp: Mdp) -> str | None:
-    """Check an MDP's settings. Returns its task spec, unless it is a program of its own."""
+def validate_mdp(mdp: Mdp) -> Mdp:
+    """Check an MDP's settings, and fill in what is known once it has been loaded."""
     try:
-        check_settings(mdp)
-        if mdp.target.startswith(COMMAND_PREFIX):
-            return None
+        if mdp.target.kind is Kind.COMMAND:
+            Keywords().match(mdp.settings)
+            return mdp
         environment = make_environment(mdp)
         if not isinstance(task_spec := getattr(environment, "task_spec", None), str):
             task_spec = environment.env_init() or ""
             environment.env_cleanup()
-        return task_spec
     except PolyglueError as error:
         raise PolyglueError(f"{mdp.name}: {error}") from None
+    return dataclasses.replace(mdp, task_spec=task_spec, is_compiled=runs_on_kernels(environment))
 
 
-def vet_entrant(entrant: Entrant, task_specs: dict[str, str]) -> dict[str, Any]:
+def inspect_agent(agent: Entrant) -> tuple[Entrant, Keywords]:
+    """Fill in what is known once its class has been loaded, and find the settings that it takes."""
+    if agent.target.kind is Kind.COMMAND:
+        return agent, Keywords()
+    cls = find_class(agent.target)
+    return dataclasses.replace(agent, is_compiled=runs_on_kernels(cls)), keywords_of(cls)
+
+
+def validate_bundled(entrant: Entrant, mdps: Sequence[Mdp]) -> dict[str, Any]:
     """Check a bundled agent against the MDPs' task specs. Returns all of its settings."""
     try:
-        agent = construct(entrant.target, entrant.settings)
+        agent: Any = make_agent(entrant)
         prepare_agent(agent, entrant)
     except PolyglueError as error:
-        raise PolyglueError(f"{entrant.target}: {error}") from None
-    for name, task_spec in task_specs.items():
+        raise PolyglueError(f"{entrant.target.text}: {error}") from None
+    for mdp in mdps:
         try:
-            agent.check_task(task_spec)
+            agent.check_task(mdp.task_spec)
         except PolyglueError as error:
-            raise PolyglueError(f"{entrant.target} cannot handle {name}: {error}") from None
+            raise PolyglueError(
+                f"{entrant.target.text} cannot handle {mdp.name}: {error}"
+            ) from None
     return dataclasses.asdict(agent.settings)

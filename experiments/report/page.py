@@ -167,7 +167,7 @@ def _reproduction(results: ResultSet) -> str:
     commands = [command for folder in results.folders for command in results.commands[folder]]
     commands.append(shlex.join(["polyglue", "report", *map(str, results.folders)]))
     page = "".join(f"<pre>{escape(command)}</pre>" for command in commands)
-    mdps = {name: vars(mdp) for name, mdp in results.mdp_definitions.items()}
+    mdps = {name: mdp.definition() for name, mdp in results.mdp_definitions.items()}
     for kind, definitions in (("entrant", results.agent_definitions), ("MDP", mdps)):
         rows = [[escape(name), _definition(fields)] for name, fields in definitions.items()]
         body = table(["Name", "Definition"], rows, "words")

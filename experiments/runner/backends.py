@@ -1,47 +1,74 @@
-"""Where cells run: on this machine or on a Dask cluster, behind `concurrent.futures.Executor`."""
+"""Where cells run: on this machine, or on a Dask cluster."""
 
 import contextlib
+import functools
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from polyglue.experiments.runner.pool import dismiss_crew
+from polyglue.experiments.cells import Cell, CellOutput
+from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.runner.pool import WorkerPool
 from rlglue_bridge.errors import PolyglueError, missing_extra
 from rlglue_bridge.wire.waiting import Wait
 
 
-class Venue(NamedTuple):
-    executor: Executor
-    window: int  # how many cells to have submitted at once
-    while_idle: Callable[[], None] = lambda: None
+class Backend(NamedTuple):
+    """Takes cells that one instance of an agent is to play in turn."""
+
+    submit: Callable[[Sequence[Cell]], Future[list[CellOutput]]]
+    window: int  # how many to have submitted at once
+    check: Callable[[], None] = lambda: None  # called while none finishes; it may raise
 
 
 @contextlib.contextmanager
-def local(run: str, jobs: int) -> Iterator[Venue]:
-    """Each thread only waits on a worker process."""
+def threads(jobs: int, pool: WorkerPool) -> Iterator[ThreadPoolExecutor]:
+    """Threads that only wait on the pool's workers, which are ended if the block fails."""
     with ThreadPoolExecutor(jobs) as executor:
         try:
-            yield Venue(executor, 2 * jobs + 4)
-        finally:
+            yield executor
+        except BaseException:
             executor.shutdown(wait=False, cancel_futures=True)
-            dismiss_crew(run)
+            pool.close()
+            raise
 
 
 @contextlib.contextmanager
-def cluster(run: str, scheduler: str) -> Iterator[Venue]:
+def local(config: RunConfig, pool: WorkerPool) -> Iterator[Backend]:
+    """This machine, with `--jobs` cells at once."""
+    with threads(config.jobs, pool) as executor:
+        yield Backend(lambda cells: executor.submit(pool.play, cells), 2 * config.jobs + 4)
+
+
+_pools: dict[str, WorkerPool] = {}  # on a cluster's machine, which may serve several runs
+
+
+def _play(run: str, config: RunConfig, cells: Sequence[Cell]) -> list[CellOutput]:
+    return _pools.setdefault(run, WorkerPool(config)).play(cells)
+
+
+def _close(run: str) -> None:
+    if pool := _pools.pop(run, None):
+        pool.close()
+
+
+@contextlib.contextmanager
+def cluster(config: RunConfig) -> Iterator[Backend]:
+    """The Dask cluster at `--scheduler`, with a cell for each of its threads."""
     try:
         from distributed import Client
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    scheduler, run, wait = config.scheduler, uuid.uuid4().hex, Wait(first_notice=3)
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PolyglueError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    wait = Wait(first_notice=3)
 
-    def say_if_deserted() -> None:
+    def check() -> None:
         try:
             deserted = client.status != "running" or not client.nthreads()
         except OSError:
@@ -53,8 +80,9 @@ def cluster(run: str, scheduler: str) -> Iterator[Venue]:
 
     with client:
         try:
-            yield Venue(client.get_executor(pure=False), 2048, say_if_deserted)
+            submit = client.get_executor(pure=False).submit
+            yield Backend(functools.partial(submit, _play, run, config.for_cells()), 2048, check)
         finally:
             if client.status == "running":
                 with contextlib.suppress(OSError):
-                    client.run(dismiss_crew, run, on_error="ignore")
+                    client.run(_close, run, on_error="ignore")

@@ -1,165 +1,178 @@
-"""Runs cells inside a worker process, on either transport."""
+"""Plays cells for a worker process, which itself never runs a user's code.
+
+That code runs in forks, which start clean and end with their cell. Two users' programs share a
+process only if both are kernels, which touch nothing but their own state.
+"""
 
 import contextlib
+import os
 import time
-import traceback
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from polyglue.experiments.cells import Cell, CellOutput, CellResult, Conditions, Entrant, Mdp
+from polyglue.experiments.activity import Activity, Call
+from polyglue.experiments.cells import Cell, CellOutput, CellResult, Kind, Target
 from polyglue.experiments.config.loading import (
     instruct,
     make_agent,
     make_environment,
     prepare_agent,
 )
-from polyglue.experiments.config.user_code import forget_user_code
-from polyglue.experiments.protocol import Meter, prove
-from polyglue.experiments.registry import AGENTS, COMMAND_PREFIX, FAMILIES, class_path
-from polyglue.experiments.runner.blame import rl_glue_call, role_in
-from polyglue.experiments.runner.exits import print_traceback
+from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.exits import print_traceback
+from polyglue.experiments.protocol import prove
+from polyglue.experiments.runner.peers import CommandPeer, Peer, start_agent
 from polyglue.experiments.runner.pinning import beside
-from polyglue.experiments.runner.processes import Child, agent_command, exit_text
-from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
-from rlglue_bridge.errors import one_line
+from polyglue.experiments.runner.processes import GRACE, ProcessGroup, end_strays
+from rlglue_bridge import Agent, Environment, PolyglueError
+from rlglue_bridge.errors import PeerError, one_line
 from rlglue_bridge.remote import RemoteAgent, RemoteEnvironment
-from rlglue_bridge.wire.codec import (
-    joined,
-    pack_transition,
-    pack_value,
-    read_transition,
-    read_value,
-)
 from rlglue_bridge.wire.codes import Code
+
+T = TypeVar("T")
+
+
+@dataclass
+class Failure:
+    """What a job gives in place of its result."""
+
+    status: str
+    error: str
+    is_refusal: bool = False  # a PolyglueError, whose message is the whole story
 
 
 class CellRunner:
-    """Holds on to its agent between cells, so that one agent can meet every MDP in turn."""
+    """The jobs that a supervisor can ask for."""
 
-    def __init__(self, on_spawn: Callable[[], None]) -> None:
-        self.children: dict[Code, Child] = {}
-        self._on_spawn = on_spawn
-        self._held: tuple[Entrant, Agent] | None = None
-        self._meter: Meter | None = None
+    def __init__(self, config: RunConfig, activity: Activity) -> None:
+        self._config, self._activity = config, activity
+        self._agent: Peer | None = None
+        self._warmed: set[object] = set()
 
-    @property
-    def spent(self) -> int:
-        return meter.spent if (meter := self._meter) else 0
+    def inspect(self, target: Target, call: Call, check: Callable[..., T], *of: Any) -> T | Failure:
+        """The result of a check that loads `target`."""
 
-    def run(self, cell: Cell, conditions: Conditions) -> CellOutput:
-        self._meter = None
-        output = CellOutput(CellResult(cell.entrant.label, cell.mdp.name, cell.seed, 0))
-        result, start = output.result, time.perf_counter()
+        def work() -> T:
+            self._activity.call = call
+            return check(*of)
+
+        result = self._attempt(work, target.kind is Kind.PYTHON)
+        end_strays()
+        return result
+
+    def play(self, cell: Cell, keep_agent: bool) -> CellOutput | Failure:
+        """Play a cell. With `keep_agent`, the same instance goes on to the next."""
+        task, is_new = None, self._agent is None
+        agent_kind, task_kind = cell.entrant.target.kind, cell.mdp.target.kind
+        is_apart = keep_agent or not is_new or self._needs_own_process(cell)
+        in_fork = task_kind is Kind.PYTHON or (agent_kind is Kind.PYTHON and not is_apart)
+        if is_apart or in_fork:
+            self._warm(cell)
+        if is_apart and is_new:
+            self._agent = start_agent(cell.entrant)
+        if task_kind is Kind.COMMAND:
+            task = CommandPeer(cell.mdp.target, Code.environment, 2)
+        failure = self._attempt(lambda: self._connect(task), in_fork=False)
+        output: CellOutput | Failure
+        output = failure or self._attempt(lambda: self._play(cell, task, is_new), in_fork)
+        peers = {"agent": self._agent, "environment": task}
+        if task:
+            task.stop()
+        if isinstance(output, Failure) or not keep_agent:
+            if self._agent:
+                self._agent.stop()
+            self._agent = None
+            end_strays()
+        for role, peer in peers.items():
+            if peer and isinstance(output, Failure) and f"the {role} closed" in output.error:
+                output.error += f"; its process {peer.process.fate}"
+        return output
+
+    def _needs_own_process(self, cell: Cell) -> bool:
+        entrant, mdp = cell.entrant, cell.mdp
+        if self._config.transport == "socket" or entrant.target.kind is Kind.COMMAND:
+            return True
+        are_both_python = entrant.target.kind is mdp.target.kind is Kind.PYTHON
+        return are_both_python and not (entrant.is_compiled and mdp.is_compiled)
+
+    def _warm(self, cell: Cell) -> None:
+        """Load what is not the users' here, once, so that each fork finds it ready."""
+        entrant, mdp = cell.entrant, cell.mdp
+        with contextlib.suppress(Exception):  # the cell itself will meet the fault, and report it
+            if not mdp.target.is_users and mdp.name not in self._warmed:
+                self._warmed.add(mdp.name)
+                make_environment(mdp).env_init()
+            pair = entrant.target.text, mdp.task_spec
+            if not entrant.target.is_users and pair not in self._warmed:
+                self._warmed.add(pair)
+                make_agent(entrant).agent_init(mdp.task_spec or "")
+
+    def _connect(self, task: Peer | None) -> None:
+        for call, peer in ((Call.env_load, task), (Call.agent_load, self._agent)):
+            if peer:
+                self._activity.call = call
+                peer.connect()
+
+    def _attempt(self, work: Callable[[], T], in_fork: bool) -> T | Failure:
+        if in_fork:
+            fork = ProcessGroup(lambda: self._attempt(work, in_fork=False))
+            try:
+                return fork.result()
+            except PeerError as fate:
+                return Failure("crashed", f"the process of the {self._activity.call.role} {fate}")
+            finally:
+                fork.end(GRACE)
         try:
-            forget_user_code()
-            if self._held and self._held[0] != cell.entrant:
-                self._drop_agent()
-            if not self._held:
-                self.agent_launch(cell.entrant, conditions.transport)
-            environment = self.env_open(cell.mdp, cell.entrant)
-            agent = self.agent_open(cell.entrant)
-            start = time.perf_counter()
-            with self._placement(cell):
-                outcome = prove(
-                    agent,
-                    environment,
-                    cell.mdp.steps,
-                    cell.seed,
-                    cell.mdp.name,
-                    episode_limit=cell.mdp.episode_limit,
-                    kept_episodes=conditions.kept_episodes,
-                    watch=lambda meter: setattr(self, "_meter", meter),
-                )
-            result.seconds = time.perf_counter() - start
-            outcome.enter_into(output, cell.mdp)
-            if cell.save_to:
-                try:
-                    instruct(agent, f"save {cell.save_to}")
-                except PolyglueError as error:  # the result still stands
-                    result.error = f"the agent was not saved: {error}"
-        except (Exception, SystemExit, KeyboardInterrupt) as error:
-            result.seconds = time.perf_counter() - start
-            result.total_reward, result.curve, output.episodes = None, [], {}
-            if isinstance(error, PolyglueError):
-                result.status, result.error = error.status, one_line(error)
-            else:
-                call = rl_glue_call(traceback.walk_tb(error.__traceback__))
-                who = f"the {role_in(call)} raised " if call else ""
-                result.status, result.error = "crashed", who + one_line(error)
-                print_traceback(error)
-        result.steps = self.spent
-        self._finish(result, cell.keep_agent)
+            return work()
+        except PolyglueError as error:
+            return Failure(error.status, one_line(error), is_refusal=True)
+        except BaseException as error:
+            print_traceback(error)
+            return Failure("crashed", f"the {self._activity.call.role} raised {one_line(error)}")
+
+    def _open(self, cell: Cell, task: Peer | None) -> tuple[Agent, Environment]:
+        """What is not a user's is loaded first, so that no module of theirs can stand in for it."""
+        agent: Agent | None = RemoteAgent(self._agent.connect()) if self._agent else None
+        if not (agent or cell.entrant.target.is_users):
+            self._activity.call = Call.agent_load
+            agent = make_agent(cell.entrant)
+        self._activity.call = Call.env_load
+        environment = RemoteEnvironment(task.connect()) if task else make_environment(cell.mdp)
+        self._activity.call = Call.agent_load
+        return agent or make_agent(cell.entrant), environment
+
+    def _play(self, cell: Cell, task: Peer | None, is_new: bool) -> CellOutput:
+        agent, environment = self._open(cell, task)
+        if is_new:
+            prepare_agent(agent, cell.entrant)
+        output = CellOutput(result := CellResult(*cell.key, cell.mdp.steps))
+        start = time.perf_counter()
+        with self._placement(cell):
+            outcome = prove(
+                agent,
+                environment,
+                cell.mdp.steps,
+                cell.seed,
+                cell.mdp.name,
+                episode_limit=cell.mdp.episode_limit,
+                kept_episodes=self._config.keep_episodes,
+                activity=self._activity,
+            )
+        result.seconds = time.perf_counter() - start
+        outcome.enter_into(output, cell.mdp)
+        if cell.save_to:
+            self._activity.call = Call.agent_message
+            try:
+                instruct(agent, f"save {cell.save_to}")
+            except PolyglueError as error:  # the result still stands
+                result.error = f"the agent was not saved: {error}"
+        self._activity.call = Call.none
         return output
 
     def _placement(self, cell: Cell) -> contextlib.AbstractContextManager[None]:
-        """Only bundled code is pinned: a user's may want threads."""
-        is_ours = cell.entrant.target in AGENTS and cell.mdp.target in FAMILIES
-        child = self.children.get(Code.agent)
-        return beside(child.process.pid) if child and is_ours else contextlib.nullcontext()
-
-    def _finish(self, result: CellResult, keep_agent: bool) -> None:
-        children = dict(self.children)
-        self._stop(Code.environment)
-        if result.status != "ok" or not keep_agent:
-            self._drop_agent()
-        for role, child in children.items():
-            if result.error.startswith(f"the {role.name} closed"):
-                result.error += f"; its process {exit_text(child.process.returncode)}"
-
-    # `blame` goes by the prefixes of these three names.
-
-    def agent_launch(self, entrant: Entrant, transport: str) -> None:
-        """Start the agent's process, if it needs one. It boots while the environment loads."""
-        if transport == "socket" or entrant.target.startswith(COMMAND_PREFIX):
-            self._spawn(agent_command(entrant), Code.agent)
-
-    def agent_open(self, entrant: Entrant) -> Agent:
-        if not self._held:
-            child = self.children.get(Code.agent)
-            self._held = entrant, RemoteAgent(child.link()) if child else make_agent(entrant)
-            prepare_agent(self._held[1], entrant)
-        return self._held[1]
-
-    def env_open(self, mdp: Mdp, entrant: Entrant) -> Environment:
-        if mdp.target.startswith(COMMAND_PREFIX):
-            child = self._spawn(mdp.target.removeprefix(COMMAND_PREFIX), Code.environment)
-            return RemoteEnvironment(child.link())
-        environment = make_environment(mdp)
-        copies = class_path(mdp.target) or class_path(entrant.target) or Code.agent in self.children
-        return environment if copies else _ByValue(environment)
-
-    def _spawn(self, command: str | list[str], role: Code) -> Child:
-        child = self.children[role] = Child(command, role)
-        self._on_spawn()
-        return child
-
-    def _stop(self, role: Code) -> None:
-        if child := self.children.get(role):
-            child.stop()
-            del self.children[role]
-
-    def _drop_agent(self) -> None:
-        self._held = None
-        self._stop(Code.agent)
-
-
-class _ByValue:
-    """Copies values between a user's agent and environment, which may each reuse or keep them."""
-
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._environment, name)
-
-    def env_init(self) -> str:
-        return self._environment.env_init()
-
-    def env_start(self) -> Observation:
-        return read_value(joined(pack_value(self._environment.env_start())))
-
-    def env_step(self, action: Action) -> Transition:
-        transition = self._environment.env_step(read_value(joined(pack_value(action))))
-        if getattr(transition, "terminal", False):  # no agent sees that observation
-            return transition
-        return read_transition(joined(pack_transition(transition)))
+        """Programs in other languages, and those that were given threads, keep every processor."""
+        is_threaded = os.environ.get("OMP_NUM_THREADS") != "1"
+        if not self._agent or cell.entrant.target.kind is Kind.COMMAND or is_threaded:
+            return contextlib.nullcontext()
+        return beside(self._agent.process.pid)

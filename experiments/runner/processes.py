@@ -1,143 +1,166 @@
-"""Agents and environments that run as processes of their own, each on a private loopback port."""
+"""Child processes that cannot outlive their parent, however it ends."""
 
+import atexit
 import contextlib
-import dataclasses
+import ctypes
 import fcntl
-import json
-import math
+import gc
+import io
 import os
+import select
 import signal
-import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable
+from multiprocessing import Pipe
+from typing import Any, Generic, TypeVar
 
-from polyglue.experiments.cells import Entrant
-from polyglue.experiments.registry import COMMAND_PREFIX
+import psutil
+
+from polyglue.experiments.exits import print_traceback
 from rlglue_bridge.errors import PeerError
-from rlglue_bridge.wire.codes import Code
-from rlglue_bridge.wire.connection import Address, Connection
-from rlglue_bridge.wire.listener import Listener
 
-GRACE = 2.0  # seconds in which a child that was told to stop may finish by itself
-
-
-def python_command(module: str, *arguments: str) -> list[str]:
-    """-P keeps the working directory, which may have its own `agents`, off the import path."""
-    return [sys.executable, "-P", "-u", "-m", module, *arguments]
+T = TypeVar("T")
+GRACE = 2.0  # seconds in which a child that has done its work may finish by itself
+_SET_CHILD_SUBREAPER = 36  # of Linux's prctl
 
 
-def agent_command(entrant: Entrant) -> str | list[str]:
-    if entrant.target.startswith(COMMAND_PREFIX):
-        return entrant.target.removeprefix(COMMAND_PREFIX)
-    return python_command(
-        "polyglue.experiments.runner.agent_process", json.dumps(dataclasses.asdict(entrant))
-    )
+class ProcessGroup(Generic[T]):
+    """A fork of this process that does `work`, and leads a process group of its own."""
 
+    def __init__(self, work: Callable[[], T], output: int = 2) -> None:
+        """Whatever it prints goes to the descriptor `output`."""
+        self.returncode: int | None = None
+        self._results, sender = Pipe(duplex=False)
+        lifeline, self._lifeline = os.pipe()
+        _flush(sys.stdout, sys.stderr)
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.close(self._lifeline)
+                os.setpgid(0, 0)
+                die_with_parent(lifeline)
+                _start_afresh(output)
+                keep_from_forks(sender)
+                result = work()
+                sender.send(result)
+                _wind_down()
+            except BaseException as error:
+                print_traceback(error)
+                os._exit(1)
+            os._exit(0)
+        sender.close()
+        os.close(lifeline)
 
-def kill_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+    def result(self, limit: float = float("inf")) -> T:
+        """What `work` returned. Raises PeerError if the process ended first, or took too long."""
+        deadline = time.monotonic() + limit
+        with contextlib.suppress(EOFError, OSError):
+            while not self._results.poll(0.1) and self.wait(0) is None:
+                if time.monotonic() > deadline:
+                    raise PeerError("did not finish")
+            if self._results.poll():
+                return self._results.recv()  # type: ignore[no-any-return]
+        self.end(GRACE)
+        raise PeerError(self.fate)
 
+    def wait(self, limit: float) -> int | None:
+        """The exit code, or None if the leader still runs after `limit` seconds."""
+        start = time.monotonic()
+        while self.returncode is None:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                self.returncode = os.waitstatus_to_exitcode(status)
+            elif (waited := time.monotonic() - start) >= limit:
+                break
+            else:
+                time.sleep(min(0.0002 + waited / 4, 0.02))
+        return self.returncode
 
-def _group_lives(leader: int) -> bool:
-    try:
-        os.killpg(leader, 0)
-    except OSError:
-        return False
-    return True
+    def signal(self, number: int) -> bool:
+        """Send the whole group a signal. False if none of it is left."""
+        try:
+            os.killpg(self.pid, number)
+        except OSError:
+            return False
+        return True
+
+    def end(self, grace: float = 0) -> None:
+        """Give the leader `grace` seconds to finish, and then kill the group."""
+        if not self._results.closed:
+            if self.wait(grace) is None:
+                os.kill(self.pid, signal.SIGKILL)  # it may not lead its group yet
+            self.signal(signal.SIGKILL)
+            self.wait(float("inf"))
+            self._results.close()
+            os.close(self._lifeline)
+
+    @property
+    def fate(self) -> str:
+        """How the leader ended."""
+        return exit_text(self.returncode or 0)
 
 
 def exit_text(code: int) -> str:
+    """An exit code in words."""
     return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
 
-def _variables(core: Address) -> dict[str, str]:
-    where = {"RLGLUE_HOST": core.host, "RLGLUE_PORT": str(core.port)}
-    return {**os.environ, **where, "PYTHONUNBUFFERED": "1"}
+def die_with_parent(lifeline: int) -> None:
+    """Have Linux kill this process group once the pipe's other end, the parent's, is closed."""
+    os.set_inheritable(lifeline, True)
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    watch = select.poll()
+    watch.register(lifeline, select.POLLIN)
+    if watch.poll(0):  # it was closed already
+        os._exit(1)
+    if sys.platform == "linux":  # orphans stay among our descendants, where they can be found
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def become(target: str, core: Address) -> NoReturn:
-    """Replace this process with a `cmd:` program."""
-    os.execvpe("sh", ["sh", "-c", target.removeprefix(COMMAND_PREFIX)], _variables(core))
+def keep_from_forks(connection: Any) -> None:
+    """A fork that a user's code makes must neither answer for it nor hide its death."""
+    os.register_at_fork(after_in_child=connection.close)
 
 
-class Tethered(subprocess.Popen[bytes]):
-    """The leader of a process group that cannot outlive us, even if we are killed and it is stuck.
-
-    It inherits one end of a pipe. Linux kills the group when our end closes.
-    """
-
-    def __init__(
-        self, command: str | list[str], pass_fds: Sequence[int] = (), **options: Any
-    ) -> None:
-        theirs, ours = os.pipe()
-        self._tether = open(ours, "wb")
-        try:
-            super().__init__(command, pass_fds=[*pass_fds, theirs], **options)
-            if hasattr(fcntl, "F_SETSIG"):
-                fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.pid)
-                fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
-                fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
-        finally:
-            os.close(theirs)
-
-    def end(self) -> None:
-        if not self._tether.closed:
-            kill_group(self.pid)
-        self._tether.close()
-        self.wait()
+def kill_descendants(pid: int) -> None:
+    """Kill them whatever group or session they have moved to."""
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
-class Child:
-    """A client program in a process group of its own. A string is run by the shell, as typed."""
-
-    def __init__(self, command: str | list[str], role: Code) -> None:
-        self._role = role
-        self._lobby = Listener(Address(port=0))
-        self._link: Connection | None = None
-        self.address = self._lobby.address
-        self.process = Tethered(
-            command,
-            shell=isinstance(command, str),
-            stdin=subprocess.DEVNULL,
-            stdout=2,  # our standard output is for results
-            env=_variables(self.address),
-            process_group=0,
-        )
-
-    def link(self, wait_limit: float = math.inf) -> Connection:
-        """Wait for the program to connect."""
-        deadline = time.monotonic() + wait_limit
-
-        def require_hope(missing: list[Code]) -> None:
-            who, code = f"the {self._role.name}", self.process.poll()
-            # A launcher script may end well, and leave its program running.
-            if code is not None and not (code == 0 and _group_lives(self.process.pid)):
-                raise PeerError(f"{who} {exit_text(code)} before it connected")
-            if time.monotonic() > deadline:
-                raise PeerError(f"{who} did not connect to {self.address} in {wait_limit:g} s")
-
-        if self._link is None:
-            self._link = self._lobby.admit([self._role], require_hope)[self._role]
-            self._lobby.close()
-        return self._link
-
-    def stop(self) -> None:
-        if self._link:
-            self._link.stop()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(GRACE)
-        self._lobby.close()
-        self.process.end()
+def end_strays() -> None:
+    """Kill and collect every child that this process still has."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                kill_descendants(os.getpid())
 
 
-@contextlib.contextmanager
-def agent_child(entrant: Entrant, wait_limit: float) -> Iterator[Connection]:
-    """The link to an agent's own process, which ends with the block."""
-    child = Child(agent_command(entrant), Code.agent)
-    try:
-        yield child.link(wait_limit or math.inf)
-    finally:
-        child.stop()
+def _start_afresh(output: int) -> None:
+    gc.freeze()  # the parent's objects are not ours to collect or flush
+    atexit._clear()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+
+
+def _wind_down() -> None:
+    """What users' code expects of an exit. A real one would unwind the parent's stack."""
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(GRACE / 2)
+    atexit._run_exitfuncs()
+    _flush(sys.stdout, *(held for held in gc.get_objects() if issubclass(type(held), io.IOBase)))
+
+
+def _flush(*files: Any) -> None:
+    for file in files:
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            file.flush()

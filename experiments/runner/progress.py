@@ -13,6 +13,8 @@ _LINE_EVERY = 10.0  # seconds
 
 
 class RunProgress:
+    """The display for a run of so many cells and steps. It shows within the `with` block."""
+
     def __init__(self, cells: int, steps: int, quiet: bool = False) -> None:
         console = Console(stderr=True)
         self._cells, self._steps = cells, max(steps, 1)
@@ -34,6 +36,7 @@ class RunProgress:
             self._bar.stop()
 
     def update(self, cells: int, steps: int) -> None:
+        """Show how many cells and steps are done."""
         now = time.monotonic()
         text = f"{cells:,}/{self._cells:,} cells, {duration(round(now - self._start))} gone"
         self._first = self._first or ((now, steps) if steps else None)

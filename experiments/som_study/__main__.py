@@ -7,8 +7,8 @@ from pathlib import Path
 
 from polyglue.experiments.analysis.store import new_folder
 from polyglue.experiments.config.parsing import parse_count, parse_seeds
+from polyglue.experiments.exits import exit_on_faults
 from polyglue.experiments.registry import FAMILIES
-from polyglue.experiments.runner.exits import exit_on_faults
 from polyglue.experiments.som_study.figures import draw_all
 from polyglue.experiments.som_study.runs import Period, Study, run_study
 from polyglue.experiments.som_study.tables import all_tables

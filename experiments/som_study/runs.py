@@ -11,6 +11,7 @@ from polyglue.environments.khepera import Khepera, KheperaSettings
 from polyglue.environments.khepera.arena import ROBOT_RADIUS
 from polyglue.experiments.config.loading import construct
 from polyglue.experiments.protocol import prove
+from polyglue.experiments.registry import bundled_class
 from polyglue.experiments.som_study import tracing
 from polyglue.experiments.som_study.tracing import COLLISIONS, DISTANCE, HEADING, REWARD, X, Y
 from rlglue_bridge.compiled import Floats, Floats2
@@ -99,7 +100,7 @@ def run_study(steps: int, seeds: Sequence[int], notify: Callable[[str], None]) -
 
 def run_once(entrant: Entrant, arena: str, steps: int, seed: int) -> Run:
     """One traced run."""
-    agent = construct(entrant.agent, dict(entrant.settings))
+    agent = construct(bundled_class(entrant.agent), dict(entrant.settings))
     khepera = Khepera(KheperaSettings.parse({"mdp": entrant.mdp, "arena": arena}))
     traced = tracing.TracedKhepera(khepera, steps)
     prove(agent, traced, steps, seed, f"khepera/{entrant.mdp}")

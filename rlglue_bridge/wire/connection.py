@@ -50,7 +50,8 @@ class Connection:
     """Frames over a blocking stream socket."""
 
     def __init__(self, stream: socket.socket, peer: str) -> None:
-        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if stream.family != socket.AF_UNIX:
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.setblocking(True)
         self.socket = stream
         self._send_all, self._receive_some = stream.sendall, stream.recv

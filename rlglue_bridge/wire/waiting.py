@@ -47,8 +47,9 @@ class CallWatch:
                 continue
             if request is not self._request:
                 self._request, self._wait = request, Wait(self._timeout, first_notice=3)
-            port = connection.socket.getsockname()[1]
-            self._wait.tick(f"{connection.peer} to answer {connection.asked} on port {port}")
+            name = connection.socket.getsockname()  # a Unix socket has no port
+            where = f" on port {name[1]}" if isinstance(name, tuple) else ""
+            self._wait.tick(f"{connection.peer} to answer {connection.asked}{where}")
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from polyglue.experiments.config.loading import construct, make_environment
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.monitor import rules_of
 from polyglue.experiments.protocol import prove
-from polyglue.experiments.registry import AGENTS
+from polyglue.experiments.registry import AGENTS, bundled_class
 from rlglue_bridge import Observation, PolyglueError
 from rlglue_bridge.adapters import adopt_agent
 from rlglue_bridge.errors import IllegalObservation
@@ -36,7 +36,10 @@ def environment_for(name):
 
 def trained(name, steps=7000):
     """A core in the middle of an episode."""
-    agent, environment = construct(name, SETTINGS.get(name, {})), environment_for(name)
+    agent, environment = (
+        construct(bundled_class(name), SETTINGS.get(name, {})),
+        environment_for(name),
+    )
     prove(agent, environment, steps)
     glue = Glue(agent, environment)
     glue.RL_episode(3)
@@ -128,7 +131,7 @@ def test_bad_files_are_refused_and_lose_nothing(tmp_path):
     assert "not a saved agent" in agent.agent_message(f"load {notes}")
     agent.save(path)
     with pytest.raises(PolyglueError, match="holds a saved Som"):
-        construct("random", {}).load(path)
+        construct(bundled_class("random"), {}).load(path)
     with zipfile.ZipFile(path) as archive:
         header = json.loads(archive.read("polyglue-agent.json"))
     state = agent.state

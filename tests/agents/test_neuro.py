@@ -23,7 +23,8 @@ from polyglue.agents.neuro.selection import (
 )
 from polyglue.environments.helicopter import Helicopter, HelicopterSettings
 from polyglue.experiments import pretrain_neuro
-from polyglue.experiments.compiled_loop import new_ledger, spend_compiled
+from polyglue.experiments.activity import Activity
+from polyglue.experiments.compiled_loop import spend_compiled
 from polyglue.experiments.episodes import Episodes
 from polyglue.experiments.protocol import prove
 from rlglue_bridge import PolyglueError, parse_task_spec
@@ -49,7 +50,7 @@ def paired(environment, **settings):
 def play(agent, environment, steps):
     """Go on without a new init, and give the returns."""
     episodes = Episodes()
-    spend_compiled(agent, environment, new_ledger(SPEC, steps, 0), episodes)
+    spend_compiled(agent, environment, SPEC, steps, 0, episodes, Activity())
     return episodes.returns
 
 

@@ -1,6 +1,5 @@
 """Replays: what is filmed, what is drawn, and which files are written."""
 
-import pkgutil
 from unittest.mock import Mock
 
 import numpy as np
@@ -11,7 +10,7 @@ from polyglue.agents.uniform import RandomAgent
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.experiments import compiled_loop
 from polyglue.experiments.protocol import prove
-from polyglue.experiments.registry import FAMILIES
+from polyglue.experiments.registry import bundled_class
 from polyglue.experiments.replay import animation, replay
 from polyglue.experiments.replay.animation import Film, poses_at
 from polyglue.experiments.replay.catalogue import scene_for
@@ -21,7 +20,7 @@ from rlglue_bridge import Action, Agent, PolyglueError
 
 def environment(name):
     family, mdp = name.split("/")
-    environment_type = pkgutil.resolve_name(FAMILIES[family].target)
+    environment_type = bundled_class(family)
     return environment_type(environment_type.settings_type(mdp=mdp))
 
 

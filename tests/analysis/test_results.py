@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.ranking import make_records, rank_entrants
 from polyglue.experiments.analysis.scores import yardstick
-from polyglue.experiments.cells import CellOutput, CellResult
+from polyglue.experiments.cells import CellOutput, CellResult, Target
 from polyglue.experiments.report.results import load
 from rlglue_bridge.errors import PolyglueError
 from tests.results_folders import FAILED, mdp_named, write_folder
@@ -45,7 +45,7 @@ def test_only_exact_repeats_share_a_yardstick():
     [
         {"episode_limit": 50},
         {"settings": {"mdp": "proving5", "noise": 1}},
-        {"target": "mine.py:Polyathlon"},
+        {"target": Target("mine.py:Polyathlon")},
         {"steps": 1},
     ],
 )
@@ -157,7 +157,7 @@ def test_folders_merge_and_a_shared_cell_counts_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("total", "settings", "reason"),
-    [(1, {"k": 8}, "k unset in one folder and 8 in"), (2, {}, "different results on x")],
+    [(1, {"k": 8}, "k changed from unset to 8"), (2, {}, "different results on x")],
 )
 def test_one_label_for_two_entrants_is_kept_apart(tmp_path, total, settings, reason):
     old = write_folder(tmp_path / "old", {"a": {"x": [1]}})
@@ -173,7 +173,7 @@ def test_one_label_for_two_entrants_is_kept_apart(tmp_path, total, settings, rea
 def test_different_budgets_are_refused(tmp_path):
     short = write_folder(tmp_path / "short", {"a": {"x": [1]}}, steps=10)
     long = write_folder(tmp_path / "long", {"b": {"x": [1]}}, steps=20)
-    with pytest.raises(PolyglueError, match="'x' has steps 10 in one folder and 20 in the other"):
+    with pytest.raises(PolyglueError, match="'x' has steps changed from 10 to 20"):
         load(short, long)
 
 

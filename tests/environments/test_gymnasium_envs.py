@@ -1,14 +1,13 @@
 """The bundled MDPs behind Gymnasium's interface."""
 
 import copy
-import pkgutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from polyglue.experiments.registry import FAMILIES
+from polyglue.experiments.registry import FAMILIES, bundled_class
 from rlglue_bridge import Action
 from rlglue_bridge.errors import IllegalAction
 
@@ -49,7 +48,7 @@ def test_gymnasiums_checker_has_no_complaint(name):
 @pytest.mark.parametrize("name", SOME)
 def test_it_is_the_mdp_that_polyglue_runs(name):
     family, mdp = name.split("-")
-    environment_type = pkgutil.resolve_name(FAMILIES[family].target)
+    environment_type = bundled_class(family)
     original = environment_type(environment_type.settings_type(mdp=mdp), seed=3)
     original.env_init()
     env = make(name)

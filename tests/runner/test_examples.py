@@ -1,7 +1,10 @@
 """The examples, the Python API, `list` and `check`."""
 
+import gc
+import inspect
 import re
 
+import psutil
 import pytest
 
 import polyglue
@@ -10,6 +13,7 @@ from polyglue.experiments.registry import AGENTS, FAMILIES
 from tests.lab import ENTRANTS, ROOT
 
 EXAMPLES = ROOT / "examples"
+COUNTER = f"{ENTRANTS}:Counter"
 Q_AGENT = f"{EXAMPLES}/q_agent.py:QAgent"
 
 
@@ -74,3 +78,51 @@ def test_check_names_the_broken_rule(lab, agent, finding):
     program = lab.polyglue("check", f"{ENTRANTS}:{agent}", "--timeout", "3")
     assert program.code == 1
     assert finding in program.out.partition("FAILED")[2]
+
+
+def test_many_runs_leave_no_descriptor_or_process(tmp_path):
+    def run(number):
+        task, agent = f"{ENTRANTS}:Counter", f"{ENTRANTS}:Steady"
+        polyglue.run(task, agent, steps=9, seeds=[0, 1], out=tmp_path / str(number), quiet=True)
+        return me.num_fds(), me.children(recursive=True), me.num_threads()
+
+    me = psutil.Process()
+    gc.disable()  # so that nothing is closed by luck
+    try:
+        assert run(0) == run(1) == run(2)
+    finally:
+        gc.enable()
+
+
+def test_settings_from_python_keep_their_types(tmp_path):
+    values = ["007", "[masked]", "true", 7, None, (1, 2), {"a": 1.5}]
+    settings = {"Value": values}
+    polyglue.run(COUNTER, f"{ENTRANTS}:Echo", settings=settings, steps=2, out=tmp_path, quiet=True)
+    printed = {log.read_text().strip() for log in (tmp_path / "logs").iterdir()}
+    assert printed == {repr({"Value": value}) for value in values}
+
+
+def test_the_command_and_the_function_have_the_same_options(lab):
+    parameters = inspect.signature(polyglue.run).parameters
+    assert all(one.annotation is not one.empty for one in parameters.values())
+    shown = set(re.findall(r"--([a-z-]+)", lab.polyglue("run", "--help").succeeds().out))
+    named = {name.replace("_", "-") for name in parameters}
+    assert shown - {"help", "agent", "set", "seed"} == named - {"what", "agents", "settings"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stpes": 5},
+        {"steps": [5]},
+        {"seeds": -1},
+        {"seeds": []},
+        {"seeds": 0.5},
+        {"out": 3},
+        {"settings": {"k": print}},
+        {"settings": 3},
+    ],
+)
+def test_bad_arguments_raise_our_error(options):
+    with pytest.raises(polyglue.PolyglueError):
+        polyglue.run("polyathlon/proving5", "poly", **options)

@@ -1,5 +1,7 @@
 """Step counting, budgets and the record of episodes."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from polyglue.agents.uniform import RandomAgent
 from polyglue.environments.polyathlon import Polyathlon
+from polyglue.experiments import compiled_loop
 from polyglue.experiments.episodes import Episodes
 from polyglue.experiments.protocol import derive_seeds, prove
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
@@ -29,7 +32,7 @@ def test_step_counting_on_an_episode_of_four(limit, ended, steps, transitions):
 
 
 def test_a_budget_by_hand():
-    outcome = prove(adopt_agent(Steady()), adopt_environment(Counter(length=4)), steps=11)
+    outcome = prove(Steady(), Counter(length=4), steps=11)
     episodes = outcome.episodes
     assert (episodes.returns.tolist(), episodes.lengths.tolist()) == ([3, 3, 1], [4, 4, 3])
     assert (episodes.finished, episodes.total_reward) == (2, 7)
@@ -37,8 +40,11 @@ def test_a_budget_by_hand():
 
 
 class ThroughPython(RandomAgent):
-    def agent_end(self, reward):
-        super().agent_end(reward)
+    starts = 0
+
+    def agent_start(self, observation):
+        self.starts += 1
+        return super().agent_start(observation)
 
 
 def polyathlon(mdp):
@@ -47,10 +53,11 @@ def polyathlon(mdp):
 
 @given(st.sampled_from(["proving2", "proving8"]), st.integers(1, 400), st.integers(0, 40))
 def test_the_compiled_loop_equals_the_core(mdp, steps, limit):
-    compiled, plain = (
-        prove(agent, polyathlon(mdp), steps, episode_limit=limit)
-        for agent in (RandomAgent(), ThroughPython())
-    )
+    with patch.object(compiled_loop, "spend_compiled", wraps=compiled_loop.spend_compiled) as loop:
+        compiled = prove(RandomAgent(), polyathlon(mdp), steps, episode_limit=limit)
+        assert loop.call_count == 1
+        plain = prove(python := ThroughPython(), polyathlon(mdp), steps, episode_limit=limit)
+        assert (loop.call_count, python.starts) == (1, plain.episodes.counts.sum())
     assert np.array_equal(compiled.curve, plain.curve)
     np.testing.assert_equal(vars(compiled.episodes), vars(plain.episodes))
 

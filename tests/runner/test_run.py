@@ -113,11 +113,14 @@ def test_observations_are_safe_to_keep(lab, transport):
     assert (lab.rows()[0]["total_reward"], lab.rows()[0]["episodes"]) == ("6.0", "2")
 
 
-def test_one_job_is_one_agent_meeting_every_mdp_with_a_log_for_each(lab):
+def test_each_cell_has_a_fresh_instance_unless_one_is_asked_for(lab):
     what = (command("Counter"), COUNTER, "--agent", command("Chatty"), "--steps", "9")
-    for jobs, inits in (("1", ["init 1", "init 2"]), ("2", ["init 1", "init 1"])):
-        run(lab, *what, "--jobs", jobs, out=jobs).succeeds()
-        logs = [log.read_text().splitlines() for log in (lab.folder / jobs / "logs").iterdir()]
+    for out, options, inits in (
+        ("one", ["--one-instance"], ["init 1", "init 2"]),
+        ("fresh", ["--jobs", "1"], ["init 1", "init 1"]),
+    ):
+        run(lab, *what, *options, out=out).succeeds()
+        logs = [log.read_text().splitlines() for log in (lab.folder / out / "logs").iterdir()]
         assert sorted(log[1] for log in logs) == inits
         assert all(log[0].startswith("heard seed ") for log in logs)
 
@@ -174,7 +177,8 @@ def test_what_a_class_or_module_holds_ends_with_its_cell(lab, transport):
 
 
 def test_an_agent_that_remembers_meets_the_earlier_mdps_again_on_resuming(lab):
-    what = (COUNTER, "polyathlon/proving5", "-a", f"{ENTRANTS}:Chatty", "--steps", "9", "-j", "1")
+    what = (COUNTER, "polyathlon/proving5", "-a", f"{ENTRANTS}:Chatty", "--steps", "9")
+    what += ("--one-instance",)
     run(lab, *what).succeeds()
     next((lab.folder / "out" / "cells").glob("*proving5*")).unlink()
     run(lab, *what).succeeds()
@@ -222,7 +226,7 @@ def test_resuming_runs_only_the_new_cells(lab):
     assert "running 3 cells" in run(lab, *grown).succeeds().err
     assert "running 0 cells" in run(lab, *grown).succeeds().err
     assert before in [path.stat().st_mtime_ns for path in stored(lab)]
-    run(lab, *what, "--steps", "100").fails("different experiment", "steps 99", "100")
+    run(lab, *what, "--steps", "100").fails("different experiment", "steps changed from 99 to 100")
     run(lab, "polyathlon/proving5", *what[1:]).fails("different experiment", "Counter")
     assert len(lab.rows()) == 4
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from polyglue.experiments.cells import Mdp
+from polyglue.experiments.cells import Mdp, Target
 from polyglue.experiments.config.parsing import parse_count, parse_seeds
 from polyglue.experiments.config.targets import find_agent, find_mdps
-from polyglue.experiments.config.validation import vet_mdp
+from polyglue.experiments.config.validation import validate_mdp
 from polyglue.experiments.formatting import seeds_text
 from rlglue_bridge import PolyglueError
 
@@ -18,7 +18,7 @@ def read(tmp_path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     mdps = find_mdps([str(path)])
     for mdp in mdps:
-        vet_mdp(mdp)
+        validate_mdp(mdp)
     return mdps
 
 
@@ -34,7 +34,7 @@ def read(tmp_path, content):
     ],
 )
 def test_variants_read_as_the_clean_file(tmp_path, text):
-    assert read(tmp_path, text) == [Mdp("Gusty", "helicopter", {"wind": WIND}, 200_000)]
+    assert read(tmp_path, text) == [Mdp("Gusty", Target("helicopter"), {"wind": WIND}, 200_000)]
 
 
 @pytest.mark.parametrize(
@@ -65,8 +65,8 @@ def test_typed_options():
         200_000
     }
     assert seeds_text(parse_seeds("7, 0 - 2,1")) == "0-2,7"
-    assert find_agent(" KNN_TD[ K = 3, wind=1,2] ").settings == {"k": "3", "wind": "1,2"}
-    assert find_agent("ann=cmd:A=1 ./go [x=1]").target == "cmd:A=1 ./go [x=1]"
+    assert find_agent(" KNN_TD[ K = 3, wind=1,2] ").settings == {"K": "3", "wind": "1,2"}
+    assert find_agent("ann=cmd:A=1 ./go [x=1]").target.text == "cmd:A=1 ./go [x=1]"
     assert find_mdps(["Polyathlon/Proving4 "]) == find_mdps(["polyathlon/proving4"])
     with pytest.raises(PolyglueError, match="more than"):
         parse_seeds("0-99999999999")

@@ -10,7 +10,7 @@ from types import TracebackType
 from rlglue_bridge.errors import PolyglueError, notify, one_line
 
 _OUR_FOLDERS = tuple(
-    os.path.join(os.path.dirname(__file__).rsplit(os.sep, 3)[0], package, "")
+    os.path.join(os.path.dirname(__file__).rsplit(os.sep, 2)[0], package, "")
     for package in ("polyglue", "rlglue_bridge")
 )
 _LIBRARIES = {*sys.stdlib_module_names, "typer", "click", "rich", "numpy", "matplotlib", "PIL"}
@@ -18,6 +18,7 @@ _LIBRARIES = {*sys.stdlib_module_names, "typer", "click", "rich", "numpy", "matp
 
 @contextlib.contextmanager
 def exit_on_faults() -> Iterator[None]:
+    """Turn what the block raises into a message and an exit code."""
     try:
         yield
     except KeyboardInterrupt:
