@@ -12,7 +12,7 @@ from rlglue_bridge import PolyglueError, Range, Space, Value
 from rlglue_bridge.values import MAX_COUNT
 
 _INT32 = np.iinfo(np.int32)
-_UNBOUNDED = float(np.finfo(np.float32).max)  # which some tasks write for infinity
+_WHOLE, _REAL, _new = np.dtype(np.int32), np.dtype(np.float64), object.__new__
 
 
 class _Leaf(NamedTuple):
@@ -28,37 +28,72 @@ class _Leaf(NamedTuple):
 class Flattener:
     """Arrays are laid out row by row, and the parts of a Tuple or Dict in order."""
 
-    def __init__(self, space: spaces.Space[Any], role: str) -> None:
+    def __init__(self, space: spaces.Space[Any], role: str, is_action: bool = False) -> None:
+        """`role` names the space in errors, such as "gym/Taxi-v3's actions"."""
         self._space = space
-        self._leaves = list(_leaves(space, (), role))
-        self._ints = [leaf for leaf in self._leaves if leaf.whole]
-        self._doubles = [leaf for leaf in self._leaves if not leaf.whole]
-        if (size := sum(len(leaf.low) for leaf in self._leaves)) > MAX_COUNT:
+        leaves = list(_leaves(space, (), role, is_action))
+        self._ints = [leaf for leaf in leaves if leaf.whole]
+        self._doubles = [leaf for leaf in leaves if not leaf.whole]
+        if (size := sum(len(leaf.low) for leaf in leaves)) > MAX_COUNT:
             raise PolyglueError(f"{role} hold {size:,} numbers, and the most is {MAX_COUNT:,}")
         self.flat_space = Space(_ranges(self._ints), _ranges(self._doubles))
+        # Nearly every space is a single leaf, which needs no walk at each step.
+        self._lone = leaves[0] if leaves and not leaves[0].path else None
+        self._is_discrete = isinstance(space, spaces.Discrete) and bool(self._ints)
 
     def flatten(self, sample: Any) -> Value:
-        return Value(_gather(sample, self._ints, np.int32), _gather(sample, self._doubles, float))
+        """A sample as a value with arrays of its own."""
+        value = _new(Value)
+        if self._lone is None:
+            value.intArray = _gather(sample, self._ints, _WHOLE)
+            value.doubleArray = _gather(sample, self._doubles, _REAL)
+        elif self._ints:
+            value.intArray, value.doubleArray = np.array(sample, _WHOLE).ravel(), []
+        else:
+            value.intArray, value.doubleArray = [], np.array(sample, _REAL).ravel()
+        value.charArray = []
+        return value
 
     def unflatten(self, value: Value) -> Any:
+        """A value as a sample. Spare numbers at the end are dropped."""
+        if self._is_discrete:
+            return int(value.intArray[0])
+        if leaf := self._lone:
+            return _sample(leaf, value.intArray if leaf.whole else value.doubleArray)
         parts = {}
         for leaves, numbers in ((self._ints, value.intArray), (self._doubles, value.doubleArray)):
-            first = 0
             for leaf in leaves:
-                parts[leaf.path] = _sample(leaf.space, numbers[first : first + len(leaf.low)])
-                first += len(leaf.low)
+                parts[leaf.path], numbers = _sample(leaf, numbers), numbers[len(leaf.low) :]
         return _assemble(self._space, (), parts)
 
 
-def _leaves(space: spaces.Space[Any], path: tuple[Any, ...], role: str) -> Iterator[_Leaf]:
+def _leaves(space: Any, path: tuple[Any, ...], role: str, is_action: bool) -> Iterator[_Leaf]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _leaves(part, (*path, key), role)
+            yield from _leaves(part, (*path, key), role, is_action)
         return
-    low, high = (np.ravel(bound).astype(np.float64) for bound in _bounds(space, role))
-    fits = bool((low >= _INT32.min).all() and (high <= _INT32.max).all())
-    low[low <= -_UNBOUNDED], high[high >= _UNBOUNDED] = -np.inf, np.inf
-    yield _Leaf(path, space, fits and np.dtype(space.dtype).kind != "f", low, high)
+    given = _bounds(space, role)
+    low, high = (np.ravel(bound).astype(np.float64) for bound in given)
+    is_real = space.dtype.kind == "f"
+    whole = not is_real and bool((low >= _INT32.min).all() and (high <= _INT32.max).all())
+    if isinstance(space, spaces.Box):
+        if is_action and is_real and space.dtype.itemsize < 8:
+            low, high = _widened(space.low.ravel(), -np.inf), _widened(space.high.ravel(), np.inf)
+        # An int Box stores infinity as its type's extreme, and some tasks write that themselves.
+        wide = space.dtype if space.dtype.itemsize >= 4 else np.int64
+        extreme = float(np.finfo(np.float32).max if is_real else np.iinfo(wide).max)
+        low[(low <= -extreme) | ~space.bounded_below.ravel()] = -np.inf
+        high[(high >= extreme) | ~space.bounded_above.ravel()] = np.inf
+    yield _Leaf(path, space, whole, low, high)
+
+
+def _widened(bounds: NDArray[Any], outwards: float) -> NDArray[np.float64]:
+    """A float32 0.7 is less than 0.7, so such a bound takes in every double that rounds to it."""
+    exact = bounds.astype(np.float64)
+    with np.errstate(over="ignore"):
+        midway = (exact + np.nextafter(bounds, bounds.dtype.type(outwards))) / 2
+    was_rounded = bounds.astype(str).astype(np.float64) != exact
+    return np.where(was_rounded, np.nextafter(midway, exact), exact)
 
 
 def _bounds(space: spaces.Space[Any], role: str) -> tuple[Any, Any]:
@@ -82,7 +117,7 @@ def _ranges(leaves: list[_Leaf]) -> tuple[Range, ...]:
     return tuple(Range(float(low), float(high), len(list(run))) for (low, high), run in runs)
 
 
-def _gather(sample: Any, leaves: list[_Leaf], dtype: type) -> Any:
+def _gather(sample: Any, leaves: list[_Leaf], dtype: np.dtype[Any]) -> Any:
     arrays: list[NDArray[Any]] = []
     for leaf in leaves:
         part = sample
@@ -92,10 +127,11 @@ def _gather(sample: Any, leaves: list[_Leaf], dtype: type) -> Any:
     return np.concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else []
 
 
-def _sample(space: spaces.Space[Any], numbers: Any) -> Any:
+def _sample(leaf: _Leaf, numbers: Any) -> Any:
+    space, numbers = leaf.space, numbers[: len(leaf.low)]
     if isinstance(space, spaces.Discrete):
         return int(numbers[0])
-    return np.array(numbers, dtype=space.dtype).reshape(space.shape or ())
+    return np.array(numbers, space.dtype).reshape(space.shape or ())
 
 
 def _assemble(space: spaces.Space[Any], path: tuple[Any, ...], parts: dict[Any, Any]) -> Any:

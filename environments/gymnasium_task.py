@@ -1,5 +1,6 @@
 """`gym/ID`: a Gymnasium task as an RL-Glue environment. Importing this needs no Gymnasium."""
 
+import functools
 import importlib.util
 import json
 import re
@@ -8,14 +9,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from rlglue_bridge import Action, Environment, Observation, TaskSpec, Transition
-from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
+from rlglue_bridge.errors import IllegalObservation, PolyglueError, missing_extra, unknown
 from rlglue_bridge.interfaces import CutOff, following_seed, seed_in
 from rlglue_bridge.settings import Settings, setting
+
+_NUMBER = (float, int)
 
 
 @dataclass(frozen=True)
 class GymnasiumSettings(Settings):
+    """Which task `gymnasium.make` is asked for."""
+
     id: str = setting("CartPole-v1", "a registered id, or module:ID to import its module first")
     options: str = setting("{}", "keyword arguments of gymnasium.make, as JSON or a TOML table")
 
@@ -28,6 +35,7 @@ class GymnasiumSettings(Settings):
         return super().parse({key: _table_as_json(value) for key, value in values.items()})
 
     def keywords(self) -> dict[str, Any]:
+        """`options`, read."""
         try:
             keywords = json.loads(self.options)
         except (ValueError, RecursionError):
@@ -51,49 +59,64 @@ class GymnasiumTask(Environment):
 
     settings_type = GymnasiumSettings
 
-    def __init__(self, settings: GymnasiumSettings | None = None, seed: int | None = None) -> None:
+    def __init__(
+        self, settings: GymnasiumSettings | None = None, seed: int | None = None, source: Any = None
+    ) -> None:
+        """`source` takes the place of `settings`: a `gymnasium.Env`, or a callable that makes one.
+
+        A ready one stays its owner's: it serves every init, and is never closed.
+        """
         self.settings = settings or GymnasiumSettings()
         self.seed = seed
         if importlib.util.find_spec("gymnasium") is None:
             raise missing_extra(f"gym/{self.settings.id}", "gym")
+        import gymnasium
+
         from polyglue.environments.gymnasium_spaces import Flattener
 
-        self._task = task = _make(self.settings)
+        is_ready = isinstance(source, gymnasium.Env)
+        self._factory = None if is_ready else source or functools.partial(_make, self.settings)
+        self.env = env = self._factory() if self._factory else source
+        if not isinstance(env, gymnasium.Env):
+            raise PolyglueError(f"{source!r:.80} made {env!r:.80}, which is not a gymnasium.Env")
         self._used = self._truncated = False
         self._next_seed: int | None = None
-        name = f"gym/{self.settings.id}"
-        self._observations = Flattener(task.observation_space, f"{name}'s observations")
-        self._actions = Flattener(task.action_space, f"{name}'s actions")
-        spaces = self._observations.flat_space, self._actions.flat_space
-        self.task_spec = str(TaskSpec(*spaces, extra=f"EnvName:{task.spec.id}"))
+        spec = env.spec
+        self.name: str = spec.id if spec else type(env.unwrapped).__name__
+        self.observations = Flattener(env.observation_space, f"gym/{self.name}'s observations")
+        self.actions = Flattener(env.action_space, f"gym/{self.name}'s actions", is_action=True)
+        spaces = self.observations.flat_space, self.actions.flat_space
+        self.task_spec = str(TaskSpec(*spaces, extra=f"EnvName:{self.name}"))
         # RL_episode counts the start as a step, so a limit of n + 1 makes n transitions.
-        time_limit = task.spec.max_episode_steps
+        time_limit = spec and spec.max_episode_steps
         self.episode_limit: int = time_limit + 1 if time_limit else 0
 
     def env_init(self) -> str:
-        if self._used:  # some tasks remember earlier episodes, and a closed one may not reopen
-            self._task.close()
-            self._task = _make(self.settings)
+        if self._used and self._factory:  # some tasks remember episodes, or cannot reopen
+            self.env.close()
+            self.env = self._factory()
         self._used, self._next_seed = True, self.seed
         self.seed = following_seed(self.seed)
         return self.task_spec
 
     def env_start(self) -> Observation:
-        observation, _ = self._task.reset(seed=self._next_seed)
+        observation, _ = self.env.reset(seed=self._next_seed)
         self._next_seed, self._truncated = None, False
-        return self._observations.flatten(observation)
+        return self.observations.flatten(observation)
 
     def env_step(self, action: Action) -> Transition:
         if self._truncated:
-            raise CutOff(f"gym/{self.settings.id} truncated the episode")
-        observation, reward, terminal, truncated, _ = self._task.step(
-            self._actions.unflatten(action)
-        )
-        self._truncated = truncated
-        return Transition(float(reward), self._observations.flatten(observation), bool(terminal))
+            raise CutOff(f"gym/{self.name} truncated the episode")
+        seen, reward, terminal, self._truncated, _ = self.env.step(self.actions.unflatten(action))
+        try:
+            reward = float(reward if isinstance(reward, _NUMBER) else np.asarray(reward).item())
+        except (TypeError, ValueError):
+            raise IllegalObservation(f"the reward {reward!r:.60} is not one number") from None
+        return Transition(reward, self.observations.flatten(seen), bool(terminal))
 
     def env_cleanup(self) -> None:
-        self._task.close()
+        if self._factory:
+            self.env.close()
 
     def env_message(self, message: str) -> str:
         """`seed N` seeds the inits that follow."""

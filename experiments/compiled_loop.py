@@ -97,7 +97,7 @@ def _play_batch(
 @functools.cache
 def _loop_for(signature: tuple[Any, ...]) -> Callable[..., int]:
     # Without the GIL, another thread can show progress meanwhile.
-    return entry_point(kernel(_play_batch, variant=str(signature), nogil=True), signature)
+    return entry_point(kernel(_play_batch, nogil=True), signature)
 
 
 def spend_compiled(

@@ -1,9 +1,11 @@
 """Documented settings of agents and environments, built from typed text or TOML values."""
 
 import dataclasses
+import decimal
 import json
 import math
 import re
+import sys
 import types
 import typing
 from collections.abc import Mapping
@@ -16,7 +18,8 @@ from rlglue_bridge.errors import PolyglueError, unknown
 T = TypeVar("T")
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "off", "0"), False)
-_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. ])\d{3}(\1\d{3})*")  # perhaps by thousands
+_LEADING_ZERO = re.compile(r"[, ]0\d")  # no list has an item such as 000 or 050
 
 
 def setting(default: T, doc: str, low: float = -math.inf, high: float = math.inf) -> T:
@@ -53,7 +56,7 @@ class Settings:
         for key, value in values.items():
             if (name := setting_name(key)) not in names:
                 raise unknown("setting", key, names)
-            parsed[name] = convert(name, value, hints[name])
+            parsed[name] = convert(name, value, hints[name], could_be_list=True)
         return cls(**parsed)
 
 
@@ -62,49 +65,76 @@ def setting_name(key: str) -> str:
     return re.sub(r"[-\s]+", "_", key.strip().lower())
 
 
-def convert(name: str, value: object, kind: Any) -> Any:
-    """`value` as the type `kind`, or an error that names the setting and what it takes."""
+def convert(name: str, value: object, kind: Any, could_be_list: bool = False) -> Any:
+    """`value` as the type `kind`, or an error that names the setting and what it takes.
+
+    Only text is interpreted, and text with two plausible readings is refused. `could_be_list`
+    says that people might list several values here, so that `64,128` has a second reading.
+    """
     origin, options = typing.get_origin(kind), typing.get_args(kind)
-    word = str(value).strip().lower()
+    word = value.strip().lower() if isinstance(value, str) else None
     if origin in (types.UnionType, typing.Union):
-        return None if word in ("none", "auto") else convert(name, value, options[0])
+        if value is None or word in ("none", "auto"):
+            return None
+        return convert(name, value, next(k for k in options if k is not type(None)), could_be_list)
     if origin is Literal:
         by_word = {setting_name(str(option)): option for option in options}
-        if setting_name(word) not in by_word:
+        if setting_name(str(value)) not in by_word:
             raise unknown(name, str(value), map(str, options))
-        return by_word[setting_name(word)]
+        return by_word[setting_name(str(value))]
     if origin is tuple:
         return _convert_tuple(name, value, options)
     if kind is bool:
+        if word is None and isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
+            return bool(value)
         if word not in _TRUTH:
             raise PolyglueError(f"{name} must be true or false, not {value!r}")
         return _TRUTH[word]
     if kind in (int, float):
-        return _convert_number(name, word, kind)
+        number = value if word is None else _read_number(name, word, kind, could_be_list)
+        return _checked_number(name, number, kind, value)
     if not isinstance(value, str):
         raise PolyglueError(f"{name} must be text, not {value!r}")
     return value.strip()
 
 
-def _convert_number(name: str, word: str, kind: type) -> float:
+def _read_number(name: str, word: str, kind: type, could_be_list: bool) -> Any:
+    if (grouped := _GROUPED.fullmatch(word)) and (kind is int or grouped[1] != "."):
+        plain, mark = word.replace(grouped[1], ""), grouped[1]
+        if mark == "." or (mark == "," and kind is float and not grouped[2]):
+            fraction = "" if grouped[2] else f", or {float(word.replace(',', '.')):g}"
+            raise PolyglueError(f"{name}={word} is ambiguous: write {plain}{fraction}")
+        if could_be_list and not _LEADING_ZERO.search(word):
+            raise PolyglueError(
+                f"{name}={word} is ambiguous: it takes one number. Write {plain}, or try each of "
+                f"{', '.join(word.split(mark))} in a sweep"
+            )
+        word = plain
     try:
-        grouped = kind is int and _GROUPED_DIGITS.fullmatch(word)
-        number = float(re.sub("[, ]", "", word) if grouped else word)
-    except ValueError:
-        number = math.nan
-    if kind is int and not (number.is_integer() and abs(number) < 2**53):
-        raise PolyglueError(f"{name} must be a whole number below 2^53, not {word!r}")
-    if not math.isfinite(number):
-        raise PolyglueError(f"{name} must be a finite number, not {word!r}")
-    return int(number) if kind is int else number
+        number = decimal.Decimal(word)  # which, unlike a float, keeps every digit of a count
+        return number if number.is_finite() and number.adjusted() < 400 else None
+    except decimal.InvalidOperation:
+        return None
+
+
+def _checked_number(name: str, number: Any, kind: type, given: object) -> Any:
+    number = number.item() if isinstance(number, np.generic) else number
+    is_number = isinstance(number, int | float | decimal.Decimal) and not isinstance(number, bool)
+    if kind is int and not (is_number and abs(number) < 2**63 and number == int(number)):
+        raise PolyglueError(f"{name} must be a whole number below 2^63, not {given!r:.60}")
+    if not (is_number and abs(number) <= sys.float_info.max):
+        raise PolyglueError(f"{name} must be a finite number, not {given!r:.60}")
+    return kind(number)
 
 
 def _convert_tuple(name: str, value: object, kinds: tuple[Any, ...]) -> tuple[Any, ...]:
-    if isinstance(value, str):
-        try:
-            value = json.loads(value.replace("(", "[").replace(")", "]"))
+    if isinstance(text := value, str):
+        if re.search(r"\d,0\d", text):
+            raise PolyglueError(f"{name} is a list, so write its numbers without thousands commas")
+        try:  # numbers stay text, so that they are read by the same rules as any other
+            value = json.loads(text.replace("(", "[").replace(")", "]"), parse_float=str)
         except (ValueError, RecursionError):
-            value = str(value).strip("[]() ").replace(",", " ").split()
+            value = text.strip("[]() ").replace(",", " ").split()
     items = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if kinds[-1] is Ellipsis:
         kinds = kinds[:1] * len(items)

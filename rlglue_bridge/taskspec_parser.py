@@ -1,5 +1,6 @@
 """Reads task specs: version 3.0, left to right, and the RL-Glue 2 form."""
 
+import contextlib
 import math
 import re
 
@@ -13,6 +14,8 @@ _REAL = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?", re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d{1,19}(\.0*+)?", re.ASCII)
 _LEGACY = re.compile(r"\s*+(\d[\d.]*+):([ec]):([^:]*+):([^:]*+)(?::([^:]*+))?")
 _SPECIAL = {"UNSPEC": None, "NEGINF": -math.inf, "POSINF": math.inf}
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)  # as Python, C and Java print it
+_EXTRA = re.compile(r"EXTRAS?:?")
 
 
 class CustomTaskSpec(TaskSpecError):
@@ -44,12 +47,30 @@ def parse_task_spec(text: str) -> TaskSpec:
     tokens.expect("ACTIONS")
     actions = _space(tokens)
     tokens.expect("REWARDS")
-    rewards = _ranges(tokens, whole=False)
-    if len(rewards) != 1 or rewards[0].count != 1:
-        raise TaskSpecError("the task spec needs exactly one range after REWARDS")
-    if tokens.next not in ("EXTRA", ""):
-        raise _wrong("EXTRA", tokens.next)
-    return TaskSpec(observations, actions, rewards[0], float(word), problem_type, tokens.rest())
+    rewards, extra = split_extra(tokens.rest())
+    return TaskSpec(observations, actions, _rewards(rewards), float(word), problem_type, extra)
+
+
+def split_extra(text: str) -> tuple[str, str]:
+    """What stands before the keyword EXTRA, or EXTRAS, and what follows it."""
+    before, *after = _EXTRA.split(text, maxsplit=1)
+    return before.strip(), "".join(after).strip()
+
+
+def read_ranges(text: str) -> tuple[Range, ...]:
+    """The ranges that make up `text`, with their bounds as written, even if those make no sense."""
+    ranges = _ranges(tokens := _Tokens(text), whole=False)
+    if tokens.next:
+        raise _wrong("a range", tokens.next)
+    return ranges
+
+
+def _rewards(text: str) -> Range:
+    """An agent can play without this range, so an odd one counts as unknown."""
+    with contextlib.suppress(TaskSpecError):
+        if len(ranges := _in_order(read_ranges(text))) == 1 and ranges[0].count == 1:
+            return ranges[0]
+    return Range()
 
 
 class _Tokens:
@@ -58,14 +79,14 @@ class _Tokens:
     def __init__(self, text: str) -> None:
         self._text = text
         self._matches = _TOKEN.finditer(text)
-        self._end = 0
+        self._start = 0  # of `next`
         self.next = ""
         self.take()
 
     def take(self) -> str:
         token, match = self.next, next(self._matches, None)
         if match:
-            self.next, self._end = match[1] or "", match.end()
+            self.next, self._start = match[1] or "", match.start()
         return token
 
     def accept(self, word: str) -> bool:
@@ -76,7 +97,7 @@ class _Tokens:
             raise _wrong(word, self.next)
 
     def rest(self) -> str:
-        return self._text[self._end :].strip()
+        return self._text[self._start :]
 
 
 def _wrong(expected: str, found: str) -> TaskSpecError:
@@ -87,7 +108,8 @@ def _wrong(expected: str, found: str) -> TaskSpecError:
 def _space(tokens: _Tokens) -> Space:
     ints = _ranges(tokens, whole=True) if tokens.accept("INTS") else ()
     doubles = _ranges(tokens, whole=False) if tokens.accept("DOUBLES") else ()
-    return Space(ints, doubles, _count(tokens.take()) if tokens.accept("CHARCOUNT") else 0)
+    chars = _count(tokens.take()) if tokens.accept("CHARCOUNT") else 0
+    return Space(_in_order(ints), _in_order(doubles), chars)
 
 
 def _ranges(tokens: _Tokens, whole: bool) -> tuple[Range, ...]:
@@ -97,22 +119,24 @@ def _ranges(tokens: _Tokens, whole: bool) -> tuple[Range, ...]:
         if tokens.next != ")":
             items.append(tokens.take())
         count = _count(items[0]) if len(items) == 3 else 1
-        ranges.append(_range(items[-2], items[-1], whole, count))
+        ranges.append(Range(_bound(items[-2], whole), _bound(items[-1], whole), count))
         tokens.expect(")")
         dimensions = _within_limit(dimensions + count)
     return tuple(ranges)
 
 
-def _range(low: str, high: str, whole: bool, count: int = 1) -> Range:
-    parsed = Range(_bound(low, whole), _bound(high, whole), count)
-    if parsed.limits[0] > parsed.limits[1]:
-        raise TaskSpecError(f"the task spec has the backwards range ({low[:40]} {high[:40]})")
-    return parsed
+def _in_order(ranges: tuple[Range, ...]) -> tuple[Range, ...]:
+    for low, high in (one.limits for one in ranges):
+        if low > high:
+            raise TaskSpecError(f"the task spec has the backwards range ({low} {high})")
+    return ranges
 
 
 def _bound(word: str, whole: bool) -> float | None:
     if word in _SPECIAL:
         return _SPECIAL[word]
+    if _INFINITY.fullmatch(word):
+        return float(word)
     if not (_WHOLE if whole else _REAL).fullmatch(word):
         raise _wrong("an integer bound" if whole else "a bound", word)
     is_int = whole or ("." not in word and _WHOLE.fullmatch(word))  # as the classic parser has it
@@ -158,6 +182,5 @@ def _legacy_space(text: str) -> Space:
 
 
 def _legacy_range(text: str, whole: bool) -> Range:
-    words = {"": "UNSPEC", "inf": "POSINF", "-inf": "NEGINF"}
-    low, _, high = (word.strip() for word in text.strip().strip("[]").partition(","))
-    return _range(words.get(low, low), words.get(high, high), whole)
+    low, _, high = (word.strip() or "UNSPEC" for word in text.strip().strip("[]").partition(","))
+    return _in_order((Range(_bound(low, whole), _bound(high, whole)),))[0]

@@ -3,15 +3,15 @@
 import functools
 from typing import Any
 
-from rlglue_bridge.adapters import as_lists, wants_lists
+from rlglue_bridge.adapters import as_wanted, wants_bytes, wants_lists
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.remote import RemoteCore
-from rlglue_bridge.values import Value
 
 from ._scripts import exit_for
 from .types import Observation_action, Reward_observation_action_terminal
 
 _core = functools.cache(RemoteCore)
+_wishes = functools.cache(lambda: (wants_lists(), wants_bytes()))
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -21,24 +21,24 @@ def _call(name: str, *arguments: object) -> Any:
         exit_for(fault)
 
 
-def _as_wanted(*values: Value) -> tuple[Value, ...]:
-    return tuple(map(as_lists, values)) if wants_lists() else values
+def _as_wanted(item: Any) -> Any:
+    return as_wanted(item, *_wishes())
 
 
-def RL_init() -> str:
+def RL_init() -> Any:
     """Initialise the environment and the agent, and return the task spec."""
-    return str(_call("RL_init"))
+    return _as_wanted(_call("RL_init"))
 
 
 def RL_start() -> Observation_action:
     """Begin an episode."""
-    return Observation_action(*_as_wanted(*_call("RL_start")))
+    return Observation_action(*map(_as_wanted, _call("RL_start")))
 
 
 def RL_step() -> Reward_observation_action_terminal:
     """Take one step."""
     step, action = _call("RL_step")
-    observation, action = _as_wanted(step.o, action)
+    observation, action = _as_wanted(step.o), _as_wanted(action)
     return Reward_observation_action_terminal(step.r, observation, action, int(step.terminal))
 
 
@@ -62,14 +62,14 @@ def RL_num_episodes() -> int:
     return int(_call("RL_num_episodes"))
 
 
-def RL_agent_message(message: str | None) -> str:
+def RL_agent_message(message: str | bytes | None) -> Any:
     """The agent's answer."""
-    return str(_call("RL_agent_message", message))
+    return _as_wanted(_call("RL_agent_message", message))
 
 
-def RL_env_message(message: str | None) -> str:
+def RL_env_message(message: str | bytes | None) -> Any:
     """The environment's answer."""
-    return str(_call("RL_env_message", message))
+    return _as_wanted(_call("RL_env_message", message))
 
 
 def RL_cleanup() -> None:

@@ -1,6 +1,6 @@
 """The Agent interface over three kernels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -8,16 +8,19 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numba import types
 
+from rlglue_bridge.compiled.binding import VECTOR, Binding, agent_end, agent_start, agent_step
 from rlglue_bridge.compiled.component import Component, SettingsT
-from rlglue_bridge.compiled.kernels import entry_point
+from rlglue_bridge.compiled.kernels import kernel
 from rlglue_bridge.compiled.saving import SavedAgent, save_agent
 from rlglue_bridge.compiled.state import Floats, State
-from rlglue_bridge.compiled.vectors import VECTOR, Vector
-from rlglue_bridge.errors import IllegalAction, IllegalObservation, PolyglueError
-from rlglue_bridge.interfaces import seed_in
+from rlglue_bridge.compiled.vectors import all_finite
+from rlglue_bridge.errors import IllegalObservation, PolyglueError
+from rlglue_bridge.interfaces import Agent, seed_in
 from rlglue_bridge.taskspec import TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
 from rlglue_bridge.values import Action, Observation
+
+START, STEP, END = range(3)
 
 
 class AgentState(State):
@@ -48,11 +51,26 @@ class AgentKernels(NamedTuple):
         )
 
 
-class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
+@kernel
+def checked_call(agent: Binding, call: int, reward: float) -> bool:
+    """Call START, STEP or END, unless a number is not finite. Says whether it did."""
+    if not all_finite(reward, agent.observation[:0] if call == END else agent.observation):
+        return False
+    if call == STEP:
+        agent_step(agent, reward)
+    elif call == START:
+        agent_start(agent)
+    else:
+        agent_end(agent, reward)
+    return True
+
+
+class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
     """Subclasses give `kernels`, `check` and `build`. Each init starts afresh, or from `load`."""
 
     kernels: AgentKernels
     renamed_fields = ""  # "old:new ...": the State fields that format version 1 named otherwise
+    _entry = checked_call, (Binding._numba_type_, types.int64, types.float64)
     _frozen = False
     _saved: SavedAgent | None = None
     _in_use = False
@@ -76,44 +94,37 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
     def agent_init(self, task_spec: str) -> None:
         spec = self.check_task(task_spec)
         self._is_ready = False
-        vars(self).pop("state", None)  # frees the old one first
+        for name in ("state", "binding"):  # frees the old state first
+            vars(self).pop(name, None)
+        is_seeded = self.seed is not None
         state = self.build(spec, self.new_generator())
         if self._saved:
-            self._saved.restore(state, self.renamed_fields)
+            self._saved.restore(state, self.renamed_fields, generators=not is_seeded)
         state.frozen = self._frozen
         self.state, self._task_spec, self._in_use = state, task_spec, True
-        self.observation = Vector(spec.observations, "observation", IllegalObservation)
-        self.action = Vector(spec.actions, "action", IllegalAction)
-        start, step, end = self.kernels.signatures(state)
-        self._start = entry_point(self.kernels.start, start)
-        self._step = entry_point(self.kernels.step, step)
-        self._end = entry_point(self.kernels.end, end)
-        self._is_ready = True
+        self._bind(spec)
 
     def agent_start(self, observation: Observation) -> Action:
         if not self._is_ready:
             raise self._before_init()
-        numbers = self.observation.load(observation)
-        if not self._finite(0.0, numbers):
-            raise not_finite(0.0, numbers)
-        self._start(self.state, numbers, self.action.numbers)
+        self.observation.load(observation)
+        if not self._call(self.binding, START, 0.0):
+            raise not_finite(0.0, self.observation.numbers)
         return self.action.value()
 
     def agent_step(self, reward: float, observation: Observation) -> Action:
         if not self._is_ready:
             raise self._before_init()
-        numbers, action = self.observation.load(observation), self.action
-        if not self._finite(reward, numbers):
-            raise not_finite(reward, numbers)
-        self._step(self.state, reward, numbers, action.numbers)
-        return action.value()
+        self.observation.load(observation)
+        if not self._call(self.binding, STEP, reward):
+            raise not_finite(reward, self.observation.numbers)
+        return self.action.value()
 
     def agent_end(self, reward: float) -> None:
         if not self._is_ready:
             raise self._before_init()
-        if not self._finite(reward, self.observation.numbers):
-            raise not_finite(reward, self.observation.numbers)
-        self._end(self.state, reward)
+        if not self._call(self.binding, END, reward):
+            raise not_finite(reward, self.observation.numbers[:0])
 
     def agent_cleanup(self) -> None:
         """The state stays until the next init, so that it can still be saved."""
@@ -125,6 +136,8 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         try:
             if (seed := seed_in(message)) is not None:
                 self.seed = seed
+                if self._saved and self._is_ready:  # a loaded agent may go on without an init
+                    self.state.rng.bit_generator.state = np.random.PCG64(seed).state
             elif word in ("save", "load") and path:
                 (self.save if word == "save" else self.load)(path.strip())
             elif word in ("freeze", "unfreeze"):
@@ -148,10 +161,14 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         save_agent(Path(path), type(self).__name__, self.settings, self._task_spec, self.state)
 
     def load(self, path: str | Path) -> None:
-        """Take the settings and the state in `path`, now and at each init that follows."""
+        """Take the settings and the state in `path`, now and at each init that follows.
+
+        An agent with a seed draws its random numbers from that. One without goes on exactly as
+        the saved agent would have.
+        """
         saved = SavedAgent(Path(path), type(self).__name__)
         if self._in_use:
-            saved.check_fits(parse_task_spec(self._task_spec))
+            saved.check_fits(self._spec)
         before = dict(vars(self))
         try:
             self.settings, self._saved = type(self.settings).parse(saved.settings), saved
@@ -159,7 +176,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], ABC):
         except PolyglueError:
             self.__dict__ = before
             raise
-        self._in_use = before.get("_in_use", False)
+        self._in_use, self.seed = before.get("_in_use", False), before["seed"]
 
 
 def not_finite(reward: float, observation: Floats) -> IllegalObservation:

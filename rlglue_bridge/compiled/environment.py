@@ -1,18 +1,17 @@
 """The Environment interface over two kernels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
+from rlglue_bridge.compiled.binding import OUTCOME, VECTOR, Binding, env_start, env_step
 from rlglue_bridge.compiled.component import Component, SettingsT, StateT
-from rlglue_bridge.compiled.kernels import entry_point
+from rlglue_bridge.compiled.kernels import kernel
 from rlglue_bridge.compiled.state import Floats, State
-from rlglue_bridge.compiled.vectors import VECTOR, Vector
-from rlglue_bridge.errors import IllegalAction, IllegalObservation
-from rlglue_bridge.interfaces import seed_in
+from rlglue_bridge.interfaces import Environment, seed_in
 from rlglue_bridge.taskspec_parser import parse_task_spec
 from rlglue_bridge.values import Action, Observation, Transition
 
@@ -26,15 +25,24 @@ class EnvironmentKernels(NamedTuple):
     @staticmethod
     def signatures(state: State) -> tuple[Any, Any]:
         """The numba signatures of the two kernels, for this kind of state."""
-        own, outcome = state._numba_type_, types.Tuple((types.float64, types.boolean))
-        return types.none(own, VECTOR), outcome(own, VECTOR, VECTOR)
+        own = state._numba_type_
+        return types.none(own, VECTOR), OUTCOME(own, VECTOR, VECTOR)
 
 
-class CompiledEnvironment(Component[SettingsT, StateT], ABC):
+@kernel
+def _start_or_step(environment: Binding, is_step: bool) -> tuple[float, bool]:
+    if is_step:
+        return env_step(environment)
+    env_start(environment)
+    return 0.0, False
+
+
+class CompiledEnvironment(Component[SettingsT, StateT], Environment):
     """Subclasses give `task_spec`, `kernels` (on the class or the instance) and `build`."""
 
     task_spec: str
     kernels: EnvironmentKernels
+    _entry = _start_or_step, (Binding._numba_type_, types.boolean)
 
     @abstractmethod
     def build(self, rng: np.random.Generator) -> StateT:
@@ -45,28 +53,22 @@ class CompiledEnvironment(Component[SettingsT, StateT], ABC):
         return {}
 
     def env_init(self) -> str:
-        spec = parse_task_spec(self.task_spec)
         self.state = self.build(self.new_generator())
-        self.observation = Vector(spec.observations, "observation", IllegalObservation)
-        self.action = Vector(spec.actions, "action", IllegalAction)
-        start, step = self.kernels.signatures(self.state)
-        self._start = entry_point(self.kernels.start, start)
-        self._step = entry_point(self.kernels.step, step)
-        self._is_ready = True
+        self._bind(parse_task_spec(self.task_spec))
         return self.task_spec
 
     def env_start(self) -> Observation:
         if not self._is_ready:
             raise self._before_init()
-        self._start(self.state, self.observation.numbers)
+        self._call(self.binding, False)
         return self.observation.value()
 
     def env_step(self, action: Action) -> Transition:
         if not self._is_ready:
             raise self._before_init()
-        observation = self.observation
-        reward, terminal = self._step(self.state, self.action.load(action), observation.numbers)
-        return Transition(reward, observation.value(), terminal)
+        self.action.load(action)
+        reward, terminal = self._call(self.binding, True)
+        return Transition(reward, self.observation.value(), terminal)
 
     def env_cleanup(self) -> None:
         """The state stays until the next init, so that it can still be reported."""

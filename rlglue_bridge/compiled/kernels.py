@@ -20,7 +20,6 @@ def kernel(function: F, /, **options: Any) -> F: ...
 def kernel(**options: Any) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
     """`numba.njit`, cached and without checks for division by zero. Takes njit's options."""
-    options.pop("variant", None)
     if function is None:
         return functools.partial(kernel, **options)
     copy = types.FunctionType(  # the cache renames it

@@ -13,7 +13,7 @@ from rlglue_bridge.compiled.state import State
 from rlglue_bridge.errors import PolyglueError, UnsuitableTask
 from rlglue_bridge.files import AGENT_HEADER, atomic_write, is_saved_agent, require_replaceable
 from rlglue_bridge.settings import Settings
-from rlglue_bridge.taskspec import TaskSpec
+from rlglue_bridge.taskspec import Space, TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
 
 FORMAT_VERSION = 2
@@ -49,6 +49,16 @@ def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state
                 np.save(member, array, allow_pickle=False)
 
 
+def _are_alike(one: Space, other: Space) -> bool:
+    """A bound's last digits do not matter, nor whether it is vast or infinite."""
+    shapes = [(space.int_count, space.double_count, space.chars) for space in (one, other)]
+    first, second = (np.clip(space.bounds(), -2e9, 2e9) for space in (one, other))
+    whole = np.arange(one.size) < one.int_count
+    return shapes[0] == shapes[1] and bool(
+        (abs(first - second) <= 1e-6 * ~whole * abs(first)).all()
+    )
+
+
 class SavedAgent:
     """The header of a saved agent. Its arrays are read when they are restored."""
 
@@ -79,10 +89,10 @@ class SavedAgent:
         """Refuse a task whose spaces differ from those that the agent was trained on."""
         saved = parse_task_spec(self.task_spec)
         for part in ("observations", "actions"):
-            if (old := getattr(saved, part)) != (new := getattr(spec, part)):
+            if not _are_alike(old := getattr(saved, part), new := getattr(spec, part)):
                 raise UnsuitableTask(f"{self.path} was trained on {part} {old}, not {new}")
 
-    def restore(self, state: State, renamed: str = "") -> None:
+    def restore(self, state: State, renamed: str = "", generators: bool = True) -> None:
         """Overwrite a freshly built state. `renamed` is the agent's `renamed_fields`."""
         pairs = (pair.split(":") for pair in renamed.split() if self.version == 1)
         old_names = {new: old for old, new in pairs}
@@ -98,7 +108,8 @@ class SavedAgent:
                             raise ValueError(f"{name} has the shape {saved.shape}")
                         np.copyto(current, saved, casting="equiv")
                     elif isinstance(current, np.random.Generator):
-                        current.bit_generator.state = values[name]
+                        if generators:
+                            current.bit_generator.state = values[name]
                     else:
                         setattr(owner, field, values[name])
         except _DAMAGE as error:

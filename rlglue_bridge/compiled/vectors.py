@@ -1,55 +1,54 @@
 """Kernels see an observation or action as one float64 vector: its ints, then its doubles."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
 
 from rlglue_bridge.compiled.kernels import kernel
 from rlglue_bridge.compiled.state import Floats
-from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.errors import IllegalAction, IllegalObservation
 from rlglue_bridge.taskspec import Space
 from rlglue_bridge.values import Value
 
-VECTOR = types.float64[::1]
+_INT32, _new = np.dtype(np.int32), object.__new__  # looked up once: each step comes through here
 
 
 class Vector:
     """A reusable buffer for the values of one space."""
 
-    def __init__(self, space: Space, name: str, error: type[PolyglueError]) -> None:
+    def __init__(self, space: Space, is_action: bool) -> None:
         self.numbers: Floats = np.zeros(space.size)
         self._ints = self.numbers[: space.int_count]
         self._doubles = self.numbers[space.int_count :]
         self._int_count, self._double_count = space.int_count, space.double_count
-        self._space, self._name, self._error = space, name, error
+        self._is_action = is_action
 
-    def __reduce__(self) -> Any:
-        """A copy needs its own views of its own buffer."""
-        return Vector, (self._space, self._name, self._error)
-
-    def load(self, value: Value) -> Floats:
-        """Copy a value into the buffer."""
+    def load(self, value: Value) -> None:
+        """Copy a value into the buffer. An action may have spare numbers, which are dropped."""
         ints, doubles = value.intArray, value.doubleArray
-        if len(ints) != self._int_count or len(doubles) != self._double_count:
-            raise self._error(
-                f"the {self._name} has {len(ints)} ints and {len(doubles)} doubles, but the task "
-                f"spec declares {self._int_count} and {self._double_count}"
-            )
-        if self._int_count:
+        int_count, double_count = self._int_count, self._double_count
+        if len(ints) != int_count or len(doubles) != double_count:
+            if not self._is_action or len(ints) < int_count or len(doubles) < double_count:
+                raise (IllegalAction if self._is_action else IllegalObservation)(
+                    f"the {'action' if self._is_action else 'observation'} has {len(ints)} ints "
+                    f"and {len(doubles)} doubles, but the task spec declares {int_count} and "
+                    f"{double_count}"
+                )
+            ints, doubles = ints[:int_count], doubles[:double_count]
+        if int_count == 1:  # most actions
+            self._ints[0] = ints[0]
+        elif int_count:
             self._ints[...] = ints
-        if self._double_count:
+        if double_count:
             self._doubles[...] = doubles
-        return self.numbers
 
     def value(self) -> Value:
         """The buffer as a value of its own."""
-        return Value(
-            self._ints.astype(np.int32) if self._int_count else [],
-            self._doubles.copy() if self._double_count else [],
-            [],
-        )
+        value = _new(Value)
+        value.intArray = self._ints.astype(_INT32) if self._int_count else []
+        value.doubleArray = self._doubles.copy() if self._double_count else []
+        value.charArray = []
+        return value
 
 
 @kernel(inline="always")

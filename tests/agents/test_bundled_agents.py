@@ -114,6 +114,29 @@ def test_it_refuses_what_is_not_finite_and_survives_the_extreme(name):
         rules.check(agent.agent_step(0.0, Observation(seen.intArray, seen.doubleArray + size)))
 
 
+def test_a_seed_decides_a_loaded_agents_run_whenever_it_comes(tmp_path):
+    original = trained("random", 10)
+    original.agent.save(path := tmp_path / "agent.npz")
+    spec, seen = original.environment.task_spec, original.environment.env_start()
+
+    def run(*calls):
+        agent = type(original.agent)()
+        for call in calls:
+            agent.agent_init(spec) if call == "init" else agent.agent_message(call)
+        return [agent.agent_start(seen).intArray[0] for _ in range(30)]
+
+    load = f"load {path}"
+    going_on = [original.agent.agent_start(seen).intArray[0] for _ in range(30)]
+    assert run(load, "init") == run("init", load) == going_on
+    for order in ("{} load init", "load {} init", "init load {}", "{} init load"):
+        calls = [
+            [{"load": load, "{}": f"seed {n}"}.get(w, w) for w in order.split()] for n in (1, 1, 2)
+        ]
+        first, again, other = (run(*each) for each in calls)
+        assert going_on != first == again != other
+    assert run("seed 1", load, "init") == run(load, "seed 1", "init")
+
+
 def test_saving_and_freezing_from_the_command_line(lab):
     what = ("run", "polyathlon/proving6", "--agent", "sarsa", "--transport", "direct")
     lab.polyglue(*what, "--steps", "6e4", "--save", "car.npz", "--out", "learn").succeeds()

@@ -41,6 +41,7 @@ def test_a_run_has_the_same_total(name):
 @EACH
 def test_a_saved_agent_loads_whole_and_goes_on_the_same(name):
     agent, environment = pair(name, next(iter(RUNS[name]["totals"])))
+    agent.seed = None
     agent.load(FOLDER / f"{name}.npz")
     glue = Glue(agent, environment)
     glue.RL_init()

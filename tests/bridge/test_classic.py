@@ -122,3 +122,39 @@ def test_the_parsers_getters():
     assert (parser.getExtra(), parser.getIntObservations()) == ("a b", [])
     custom = TaskSpecParser("VERSION Mine-1 anything")
     assert (custom.valid, custom.getVersion(), custom.getExtra()) == (False, "Mine-1", "")
+
+
+def for_rlglue_py3(lab):
+    """The same programs, as they are written for a codec that hands over bytes."""
+    agent = AGENT.replace("(spec)", "(spec.decode())").replace('h("arrays")', 'h(b"arrays")')
+    agent = agent.replace(
+        "assert isinstance(observation, Observation)", "observation.charArray[0].decode()"
+    )
+    environment = ENVIRONMENT.replace('EXTRA")', 'EXTRAS").encode()')
+    environment += "    def env_message(self, message): return message.decode().encode()\n"
+    experiment = EXPERIMENT.replace("RL_init()", "RL_init().decode()")
+    for name, text in (("walker", agent), ("ladder", environment), ("trial", experiment)):
+        (lab.folder / f"{name}.py").write_text(text)
+    lab.variables["RLGLUE_STRINGS"] = "bytes"
+
+
+def test_programs_that_expect_bytes_run_as_scripts(lab):
+    for_rlglue_py3(lab)
+    programs = [
+        lab.core(),
+        lab.python("walker.py"),
+        lab.python("-m", "rlglue.environment.EnvironmentLoaderScript", "ladder"),
+        lab.python("trial.py"),
+    ]
+    for program in programs:
+        program.succeeds()
+    assert programs[-1].out == "[b'x'] 2 1.0 2 0\n1 3.0 3 1\nb'ndarray' b''\n"
+
+
+@pytest.mark.parametrize("transport", ["socket", "direct"])
+def test_programs_that_expect_bytes_play_beside_bundled_ones(lab, transport):
+    for_rlglue_py3(lab)
+    agents = ("--agent", "walker.py:walker", "--transport", transport, "--steps", "10")
+    lab.polyglue("run", "ladder.py:ladder", *agents, "--out", "out").succeeds()
+    assert lab.rows()[0]["total_reward"] == "9.0"
+    lab.polyglue("run", "khepera/discrete", "--agent", "random", *agents[2:]).succeeds()

@@ -80,7 +80,38 @@ def test_faults_are_named(observations, cause):
         parse_task_spec(HEAD + observations + TAIL)
     assert cause in str(refusal.value)
     classic = TaskSpecParser(HEAD + observations + TAIL)
-    assert (classic.valid, classic.getIntObservations(), classic.valid) == (True, "", False)
+    classic.getIntObservations(), classic.getDoubleObservations()
+    assert (classic.getIntActions(), classic.getRewardRange()) == ([[0, 1]], [[-1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("ending", "extra"),
+    [("EXTRAS", ""), ("EXTRAS by me", "by me"), ("EXTRA: EXTRAS", "EXTRAS"), ("", "")],
+)
+def test_other_spellings_of_extra(ending, extra):
+    text = f"{HEAD}INTS (0 5){TAIL.removesuffix('EXTRA')}{ending}"
+    assert (parse_task_spec(text).extra, parse_task_spec(text).rewards) == (extra, Range(-1, 1))
+    assert TaskSpecParser(text).getExtra() == extra
+
+
+@pytest.mark.parametrize(
+    ("rewards", "ours", "classic"),
+    [
+        ("(0 -1)", Range(), [[0, -1]]),
+        ("(-inf 0)", Range(-math.inf, 0), [["NEGINF", 0]]),
+        ("(0 Infinity)", Range(0, math.inf), [[0, "POSINF"]]),
+        ("(None 1)", Range(), ""),
+        ("(-1, 1", Range(), ""),
+        ("", Range(), []),
+    ],
+)
+def test_an_odd_reward_range_spoils_nothing_else(rewards, ours, classic):
+    text = f"{HEAD}DOUBLES (-inf inf) ACTIONS INTS (0 1) REWARDS {rewards} EXTRA x"
+    spec, parser = parse_task_spec(text), TaskSpecParser(text)
+    assert (spec.rewards, spec.actions.size, spec.extra) == (ours, 1, "x")
+    assert parser.valid and (parser.getRewardRange(), parser.valid) == (classic, classic != "")
+    assert parser.getDoubleObservations() == [["NEGINF", "POSINF"]]
+    assert (parser.getIntActions(), parser.getDiscountFactor()) == ([[0, 1]], 0.9)
 
 
 def ranges(numbers):
@@ -120,10 +151,10 @@ def test_both_parsers_read_what_was_written(spec):
 
 
 @given(specs, st.integers(0, 300), st.integers(0, 300), st.text("() .-e9:_[,]INTS\0", max_size=5))
-def test_garbled_text_is_read_or_refused_by_both_alike(spec, start, length, noise):
+def test_garbled_text_is_refused_or_read_by_both_alike(spec, start, length, noise):
     text = str(spec)[:start] + noise + str(spec)[start + length :]
     parsed = None
     with contextlib.suppress(TaskSpecError):
         parsed = parse_task_spec(text)
-    expected = expanded(parsed.actions.ints) if parsed else ""
-    assert TaskSpecParser(text).getIntActions() == expected
+    classic = TaskSpecParser(text).getIntActions()
+    assert not parsed or classic == expanded(parsed.actions.ints)

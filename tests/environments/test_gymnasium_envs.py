@@ -1,6 +1,7 @@
 """The bundled MDPs behind Gymnasium's interface."""
 
 import copy
+import pickle
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from polyglue.experiments.registry import FAMILIES, bundled_class
-from rlglue_bridge import Action
+from rlglue_bridge import Action, parse_task_spec
 from rlglue_bridge.errors import IllegalAction
 
 gymnasium = pytest.importorskip("gymnasium")
@@ -110,3 +111,25 @@ def test_the_one_liner_works_in_a_fresh_process():
     line = "gymnasium.make_vec('polyglue.experiments.gym:polyglue/polyathlon-proving5-v0', 2)"
     script = f"import gymnasium; print({line}.reset(seed=0)[0].shape)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(2, 6)\n"
+
+
+@pytest.mark.parametrize("name", SOME)
+def test_it_pickles_before_a_reset_and_in_mid_episode(name):
+    env = pickle.loads(pickle.dumps(make(name, render_mode="rgb_array")))
+    env.reset(seed=3)
+    actions = random_actions(env, 60)
+    play(env, actions[:10])
+    assert play(pickle.loads(pickle.dumps(env)), actions) == play(env, actions)
+
+
+@pytest.mark.parametrize("name", SOME)
+def test_the_rl_glue_environment_pickles_and_drops_spare_numbers(name):
+    environment = make(name).unwrapped.environment
+    actions = parse_task_spec(environment.env_init()).actions
+    environment.env_start()
+    twin = pickle.loads(pickle.dumps(environment))
+    ints, doubles = [1] * actions.int_count, [0.5] * actions.double_count
+    padded = twin.env_step(Action([*ints, 7], [*doubles, 7.0]))
+    assert padded.o.sameAs(environment.env_step(Action(ints, doubles)).o)
+    with pytest.raises(IllegalAction, match="task spec declares"):
+        twin.env_step(Action())

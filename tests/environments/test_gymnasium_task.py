@@ -156,3 +156,82 @@ def test_without_gymnasium_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
     with pytest.raises(PolyglueError, match="gym/CartPole-v1 needs the 'gym' extra"):
         GymnasiumTask()
+
+
+def flattener(space, is_action=False):
+    from polyglue.environments.gymnasium_spaces import Flattener
+
+    return Flattener(space, "the space", is_action)
+
+
+@pytest.mark.parametrize(
+    ("box", "text"),
+    [
+        (spaces.Box(0, np.inf, (1,), np.int64), "DOUBLES (0.0 POSINF)"),
+        (spaces.Box(-np.inf, 5, (1,), np.int32), "INTS (NEGINF 5)"),
+        (spaces.Box(-np.inf, np.inf, (1,), np.int8), "INTS (NEGINF POSINF)"),
+        (spaces.Box(0, 2**31 - 1, (1,), np.int32), "INTS (0 POSINF)"),
+        (spaces.Box(0, 2**63 - 1, (1,), np.int64), "DOUBLES (0.0 POSINF)"),
+        (spaces.Box(-128, 127, (1,), np.int8), "INTS (-128 127)"),
+    ],
+)
+def test_an_unbounded_int_box_is_unbounded(box, text):
+    assert str(flattener(box).flat_space) == text
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("bound", [0.7, 0.1, 0.3, 2**0.5, 1 / 3, 2.0])
+def test_a_rounded_bound_is_inside_its_box(bound, dtype):
+    box = spaces.Box(-bound, bound, (1,), dtype)
+    actions = flattener(box, is_action=True)
+    [low], [high] = actions.flat_space.bounds()
+    assert low <= min(-bound, float(box.low[0])) and max(bound, float(box.high[0])) <= high
+    assert all(actions.unflatten(Action(doubles=[end])) in box for end in (low, high))
+    assert (high == bound) == (bound == 2)
+
+
+class Paying(Echo):
+    closed = False
+
+    def __init__(self, reward=1.0):
+        super().__init__(truncate_at=4)
+        self.reward = reward
+
+    def step(self, action):
+        seen, _, *rest = super().step(action)
+        return seen, self.reward, *rest
+
+    def close(self):
+        self.closed = True
+
+
+@pytest.mark.parametrize("reward", [np.array([2.0]), np.float32([[2]]), [2], np.int8(2)])
+def test_a_reward_of_one_number_counts_in_any_wrapping(reward):
+    assert prove(Listener(-5), GymnasiumTask(source=Paying(reward)), 5).episodes.total_reward == 8
+
+
+def test_a_reward_of_two_numbers_is_named():
+    with pytest.raises(PolyglueError, match="is not one number"):
+        prove(Listener(-5), GymnasiumTask(source=Paying(np.ones(2))), 5)
+
+
+def test_a_ready_env_stays_open_and_a_factory_is_called_for_each_init():
+    env = Paying()
+    ready, made = GymnasiumTask(source=env), GymnasiumTask(source=Paying)
+    first = made.env
+    for each in (ready, made, ready, made):
+        assert prove(Listener(-5), each, 10).episodes.returns.tolist() == [4, 4]
+    assert (ready.env is env, env.closed, first.closed) == (True, False, True)
+    assert made.env is not first and "EnvName:Paying" in made.task_spec
+    assert GymnasiumTask(source=gymnasium.make("CartPole-v1")).episode_limit == 501
+    with pytest.raises(PolyglueError, match=r"not a gymnasium\.Env"):
+        GymnasiumTask(source=dict)
+
+
+@pytest.mark.parametrize("space", ["discrete", "box", "nested"])
+def test_spare_numbers_of_an_action_are_dropped(space):
+    echo = task(space=space)
+    echo.env_init()
+    seen = echo.env_start()
+    padded = Action([*seen.intArray, 9], [*seen.doubleArray, 9.0])
+    assert echo.env_step(padded).o.sameAs(seen)
