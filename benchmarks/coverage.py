@@ -47,11 +47,11 @@ def simulate(noise: str, mdps: int, seeds: int, trials: int, seed: int = 0) -> R
 
     def shares(ours: Floats, theirs: Floats) -> Floats:
         counts = map(statistics.beaten, ours, np.sort(theirs))
-        return np.array(list(counts)) / theirs.shape[1]
+        return np.asarray(np.array(list(counts)) / theirs.shape[1])
 
     everyone = draw(POPULATION)
     ranks = shares(everyone, draw(POPULATION, -LEAD))
-    truths = [f(x) for x in (everyone, ranks) for f in (np.mean, _middle)]
+    truths = [float(f(x)) for x in (everyone, ranks) for f in (np.mean, _middle)]
     rows = []
     for _ in range(trials):
         ours, twin, rival = draw(seeds), draw(seeds), draw(seeds, -LEAD)
@@ -86,7 +86,9 @@ def _welch_width(sample: Floats) -> float:
 def main() -> None:
     """Print the table of docs/reports.md."""
     trials = int(sys.argv[1]) if sys.argv[1:] else 2000
-    print("| Scores | MDPs | Seeds | Mean | IQM | Improvement | IQM of ranks | False leads | Width |")
+    print(
+        "| Scores | MDPs | Seeds | Mean | IQM | Improvement | IQM of ranks | False leads | Width |"
+    )
     print("|---" + "|--:" * 8 + "|")
     for noise in NOISES:
         for mdps in (1, 13):

@@ -32,7 +32,7 @@ def python_step(agent: Agent, environment: Environment, steps: int) -> float:
     """µs, when a Python program makes each RL-Glue call itself."""
     start, glue = time.perf_counter(), Glue(agent, environment)
     glue.RL_init()
-    spend_budget(glue, steps, 0, Episodes())
+    spend_budget(glue, steps, 0, Episodes(steps))
     return 1e6 * (time.perf_counter() - start) / steps
 
 

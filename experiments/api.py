@@ -1,11 +1,9 @@
 """The Python API. `polyglue` exports these names."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import ParamSpec
 
 from polyglue.experiments.config.run_config import SIGNATURE, RunConfig
-from polyglue.experiments.report import write_page
 from polyglue.experiments.report.results import Results, load
 from polyglue.experiments.runner.sweep import Sweep
 from rlglue_bridge.errors import PolyglueError, notify, unknown
@@ -29,7 +27,9 @@ def _with_options_of(configure: Callable[P, RunConfig]) -> Callable[P, Results]:
             raise PolyglueError(f"run: {error}") from None
         config = configure(*arguments, **options)
         results = load(folder := Sweep(config).play())
-        write_report(results, folder / "report.html", config.quiet)
+        results.save(page := folder / "report.html")
+        if not config.quiet:
+            notify(f"the report is {page}")
         return results
 
     vars(run)["__signature__"] = SIGNATURE.replace(return_annotation=Results)
@@ -39,10 +39,3 @@ def _with_options_of(configure: Callable[P, RunConfig]) -> Callable[P, Results]:
 
 
 run = _with_options_of(RunConfig)
-
-
-def write_report(results: Results, page: Path, quiet: bool = False) -> None:
-    """Write the page, and say where it is."""
-    write_page(results, page)
-    if not quiet:
-        notify(f"the report is {page}")

@@ -94,7 +94,7 @@ class Cell:
         return self.entrant.label, self.mdp.name, self.seed
 
 
-MEAN_RETURN = "mean_return"  # the figure in `report` for an MDP that is judged by episode
+MEAN_RETURN = "mean_return"  # the metric in `report` for an MDP that is judged by episode
 
 
 @dataclass
@@ -111,8 +111,15 @@ class CellResult:
     status: str = "ok"  # or crashed, timeout, illegal-action, illegal-observation, unsuitable
     error: str = ""
     curve: list[float] = field(default_factory=list)  # reward in each bin of `curve_edges(steps)`
-    report: dict[str, float] = field(default_factory=dict)  # the environment's own figures
+    report: dict[str, float] = field(default_factory=dict)  # the environment's own metrics
     returns_curve: list[float] = field(default_factory=list)  # per episode, where that is judged
+    truncated: int = 0  # episodes that a limit or the task cut off; not the one that the budget did
+    final_return: float | None = None  # the frozen agent's mean, under --evaluate
+    cpu_seconds: float | None = None  # the entrant's
+    agent_curves: dict[str, list[float]] = field(default_factory=dict)  # its `report()`, by bin
+    at_fault: str = ""  # for a failed cell, the role whose call it was: `agent`, `environment`
+    version: int = 2  # of the stored record; one of version 1 is measured again as it is read
+    is_approximate: bool = False  # whether that took an estimate of MEAN_RETURN
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -1,13 +1,14 @@
 """What one agent earned on one MDP, kept in bounded memory."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polyglue.experiments.cells import MEAN_RETURN, CellOutput, Mdp
+from polyglue.experiments.cells import MEAN_RETURN, CellOutput, CellResult, Mdp
 
 CURVE_BINS = 100
 KEPT_EPISODES = 25_000
@@ -25,6 +26,39 @@ def rewards_per_bin(edges: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.asarray(np.diff(np.minimum(edges, edges[-1] - 1), prepend=0))
 
 
+class ReturnCurve:
+    """Return per episode against steps: each step stands at the return of its episode.
+
+    The budget cuts the last episode short, so its return is unknown and it is left out. The
+    exception is when it is already the longest, since no whole episode can then stand for it.
+    """
+
+    def __init__(self, steps: int) -> None:
+        self._edges = np.r_[0, curve_edges(steps)]
+        self._areas = np.zeros(len(self._edges) - 1)  # return x steps, in each bin
+        self._counted = 0  # steps
+        self._longest = 0
+
+    def extend(self, returns: NDArray[np.float64], lengths: NDArray[np.int64]) -> None:
+        """Add the next episodes."""
+        ends = self._counted + lengths.cumsum()
+        if ends[-1] < self._edges[-1]:
+            self._longest = max(self._longest, lengths.max())
+        elif lengths[-1] <= lengths[:-1].max(initial=self._longest):
+            returns, lengths, ends = returns[:-1], lengths[:-1], ends[:-1]
+        ends, areas = np.r_[self._counted, ends], np.r_[0, (returns * lengths).cumsum()]
+        self._areas += np.diff(np.interp(self._edges, ends, areas))
+        self._counted = int(ends[-1])
+
+    def enter_into(self, result: CellResult) -> None:
+        """Fill in the curve, which is level after the last episode counted, and its mean height."""
+        steps = np.diff(np.minimum(self._edges, self._counted))
+        heights = self._areas[steps > 0] / steps[steps > 0]
+        result.returns_curve = np.pad(heights, (0, len(steps) - len(heights)), "edge").tolist()
+        # Rounded, so that runs whose returns are all the same tie, however long their episodes are.
+        result.report[MEAN_RETURN] = float(f"{math.fsum(self._areas) / self._counted:.11g}")
+
+
 class Episodes:
     """Returns and lengths in order, cut-off episodes included.
 
@@ -32,7 +66,8 @@ class Episodes:
     merged in pairs, and a row holds the sums over `counts` consecutive episodes.
     """
 
-    def __init__(self, kept: int = KEPT_EPISODES) -> None:
+    def __init__(self, steps: int, kept: int = KEPT_EPISODES) -> None:
+        self.return_curve = ReturnCurve(steps)
         self._kept = kept
         self._rows = np.zeros((min(kept, BATCH), 3))  # return, length, count
         self._used = 0
@@ -43,6 +78,7 @@ class Episodes:
 
     def extend(self, returns: NDArray[np.float64], lengths: NDArray[np.int64]) -> None:
         """Add the next episodes."""
+        self.return_curve.extend(returns, lengths)
         self.total_reward += math.fsum(returns.tolist())
         first, self._played = self._played, self._played + len(returns)
         while self._played > self._kept * self._block:
@@ -78,7 +114,7 @@ class Episodes:
         return {"returns": self.returns, "lengths": self.lengths, "counts": self.counts}
 
     def per_bin(self, column: NDArray[Any]) -> NDArray[np.float64]:
-        """`returns` or `counts` in each bin of a curve, with each row spread over its steps."""
+        """A column's sum in each bin of a curve, with each row spread over its steps."""
         spent, summed = (np.cumsum([0, *rows]) for rows in (self.lengths, column))
         return np.asarray(np.diff(np.interp([0, *curve_edges(int(spent[-1]))], spent, summed)))
 
@@ -97,7 +133,29 @@ class Outcome:
         result.episodes, result.total_reward = episodes.finished, episodes.total_reward
         result.curve, result.report = self.curve.tolist(), dict(self.report)
         output.episodes = episodes.arrays()
+        result.truncated = _truncated(episodes.counts, episodes.finished)
         if mdp.is_judged_by_episode:
-            result.report[MEAN_RETURN] = episodes.total_reward / int(episodes.counts.sum())
-            returns, counts = map(episodes.per_bin, (episodes.returns, episodes.counts))
-            result.returns_curve = (returns / counts).tolist()
+            episodes.return_curve.enter_into(result)
+
+
+def remeasure(result: CellResult, arrays: Mapping[str, NDArray[Any]] | None, mdp: Mdp) -> None:
+    """Bring a finished cell of version 1 up to date, from its stored episodes if it has them.
+
+    It had no `truncated`, and its `mean_return` was the total over the number of episodes.
+    """
+    if arrays:
+        result.truncated = _truncated(arrays["counts"], result.episodes)
+    if not mdp.is_judged_by_episode:
+        return
+    result.is_approximate = not arrays or bool(arrays["counts"].max() > 1)
+    if arrays:
+        curve = ReturnCurve(int(arrays["lengths"].sum()))
+        curve.extend(arrays["returns"] / arrays["counts"], arrays["lengths"])
+        curve.enter_into(result)
+    else:
+        result.report[MEAN_RETURN] = float(np.mean(result.returns_curve))
+
+
+def _truncated(counts: NDArray[np.int64], finished: int) -> int:
+    """The last episode is neither: a budget's last step never ends one."""
+    return max(0, int(counts.sum()) - 1 - finished)

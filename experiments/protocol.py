@@ -70,7 +70,7 @@ def prove(
     glue.RL_agent_message(f"seed {agent_seed}")
     task_spec = glue.RL_init()
     episode_limit = episode_limit or monitor.episode_limit
-    episodes = Episodes(kept_episodes)
+    episodes = Episodes(steps, kept_episodes)
     if runs_on_kernels(agent) and runs_on_kernels(environment):
         from polyglue.experiments.compiled_loop import spend_compiled
 

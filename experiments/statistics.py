@@ -10,7 +10,7 @@ The intervals depart from rliable's percentile bootstrap, which is much too narr
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,39 +36,49 @@ class Estimate(NamedTuple):
     interval: tuple[float, float] | None
 
 
+class Curve(NamedTuple):
+    """An `Estimate` at each of several points. `band` holds the lower ends and the upper ones."""
+
+    values: Floats
+    band: tuple[Floats, Floats] | None
+
+
 class _Strata:
-    """A sample laid flat, MDP after MDP, and sorted within each."""
+    """A sample laid flat, MDP after MDP, and sorted within each. Runs lie along the last axis."""
 
     def __init__(self, sample: Sample) -> None:
-        self.rows = [np.sort(np.asarray(row, dtype=np.float64), axis=None) for row in sample]
-        self.lengths = np.array([len(row) for row in self.rows])
+        self.rows = [np.sort(np.array(row, dtype=np.float64, ndmin=1)) for row in sample]
+        self.lengths = np.array([row.shape[-1] for row in self.rows])
         if not (len(self.lengths) and self.lengths.all()):
             raise ValueError("a sample needs at least one MDP, and a value for each MDP")
-        self.values = np.concatenate(self.rows)
+        self.values = np.concatenate(self.rows, axis=-1)
         if np.isnan(self.values).any():
             raise ValueError("a sample cannot hold NaN: leave out the cells that were not run")
         self.starts = np.cumsum(self.lengths) - self.lengths
         self.weights = self.each(1 / (self.lengths * len(self.rows)))
         self.has_spread = bool(self.lengths.min() > 1)
 
-    def each(self, per_row: NDArray[np.float64] | NDArray[np.intp]) -> Floats:
-        return np.repeat(per_row, self.lengths)
+    def each(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(per_row, self.lengths, axis=-1)
 
-    def sums(self, per_value: Floats) -> Floats:
-        return np.add.reduceat(per_value, self.starts)
+    def sums(self, per_run: Floats) -> Floats:
+        return np.add.reduceat(per_run, self.starts, axis=-1)
 
-    def centred(self, per_value: Floats) -> Floats:
-        return per_value - self.each(self.sums(per_value) / self.lengths)
+    def centred(self, per_run: Floats) -> Floats:
+        return np.asarray(per_run - self.each(self.sums(per_run) / self.lengths))
 
 
 def mean(sample: Sample, seed: int = 0) -> Estimate:
     """The mean over MDPs of the mean over seeds. Nothing is resampled, so `seed` has no effect."""
+    return _estimate(*mean_curve(sample))
+
+
+def mean_curve(sample: Sample) -> Curve:
+    """`mean` at each point of some curves. Each MDP's row is an array of points x seeds."""
     strata = _Strata(sample)
-    value = float(strata.values @ strata.weights)
-    if not strata.has_spread:
-        return Estimate(value, None)
+    values = strata.values @ strata.weights
     influences = strata.centred(strata.values) * strata.weights
-    return Estimate(value, _t_interval(value, influences, strata))
+    return Curve(values, _t_interval(values, influences, strata) if strata.has_spread else None)
 
 
 def interquartile_mean(sample: Sample, seed: int = 0) -> Estimate:
@@ -103,7 +113,7 @@ def stratified_bootstrap(
     influences = strata.centred(influences)
     if length := math.hypot(*influences):
         influences *= np.concatenate(changes).std() / length
-    return Estimate(value, _t_interval(value, influences, strata))
+    return _estimate(value, _t_interval(value, influences, strata))
 
 
 def probability_of_improvement(first: Sample, second: Sample, seed: int = 0) -> Estimate:
@@ -113,33 +123,26 @@ def probability_of_improvement(first: Sample, second: Sample, seed: int = 0) -> 
     """
     pairs = list(zip(_Strata(first).rows, _Strata(second).rows, strict=True))
     shares = [beaten(ours, theirs) / len(theirs) for ours, theirs in pairs]
-    return rank_means(shares, [len(theirs) for _, theirs in pairs])[0]
+    return _estimate(*share_curve(shares, [len(theirs) for _, theirs in pairs]))
 
 
-def rank_means(shares: Sample, rivals: Sequence[int]) -> tuple[Estimate, Estimate]:
-    """The mean and the interquartile mean of the shares of `rivals` runs that each run beat.
+def rank_means(shares: Sample, rivals: Sequence[float]) -> tuple[Estimate, Estimate]:
+    """The mean and the interquartile mean of the share of its MDP's `rivals` that each run beat."""
+    strata = _Strata(shares)
+    value, trials = strata.values @ strata.weights, _trials(strata, rivals)
+    middle = _middle_mean(strata.values[None], strata.weights)[0]
+    # The middle half has at most twice the error of the whole, as with a quarter of the trials.
+    return _estimate(value, _wilson(value, trials)), _estimate(middle, _wilson(middle, trials / 4))
 
-    The intervals are Wilson's, for as many trials as would give the variance that the luck of both
-    sides does (DeLong's estimate). So they have a width even if every run fell the same way.
+
+def share_curve(shares: Sample, rivals: Sequence[float]) -> Curve:
+    """The mean of `rank_means` at each point of some curves, laid out as for `mean_curve`.
+
+    Where runs are held against a fixed threshold, `rivals` are infinite.
     """
-    strata, counts = _Strata(shares), np.array(rivals)
-    value = float(strata.values @ strata.weights)
-    middle = float(_middle_mean(strata.values[None], strata.weights)[0])
-    if not (strata.has_spread and counts.min() > 1):
-        return Estimate(value, None), Estimate(middle, None)
-    runs, fewer = strata.lengths, np.minimum(strata.lengths, counts)
-    # A rival run's own share depends only on which two of ours it lies between.
-    above = strata.each(strata.starts + runs) - np.arange(len(strata.values))
-    squares = strata.sums(strata.values * (2 * above - 1)) / runs**2
-    theirs = (squares - (strata.sums(strata.values) / runs) ** 2) / (counts - 1)
-    ours = strata.sums(strata.centred(strata.values) ** 2) / (runs * (runs - 1))
-    largest = value * (1 - value) * (1 / fewer).sum()
-    ratio = min(1, (ours + theirs).sum() / largest) if largest > 1e-12 else 1
-    freedom = (fewer - 1).sum()
-    ratio = (freedom * ratio + _PRIOR_RUNS) / (freedom + _PRIOR_RUNS)
-    trials = len(runs) ** 2 / (1 / fewer).sum() / ratio
-    # The mean of the middle half varies twice as much if shares are uniform, and more if they split.
-    return Estimate(value, _wilson(value, trials)), Estimate(middle, _wilson(middle, trials / 3))
+    strata = _Strata(shares)
+    values = strata.values @ strata.weights
+    return Curve(values, _wilson(values, _trials(strata, rivals)))
 
 
 def leads(first: Sample, second: Sample, seed: int = 0) -> int:
@@ -195,31 +198,60 @@ def _batches(size: int) -> Iterator[int]:
     return (min(batch, RESAMPLES - done) for done in range(0, RESAMPLES, batch))
 
 
-def _t_interval(value: float, influences: Floats, strata: _Strata) -> tuple[float, float]:
+def _estimate(value: Floats | float, ends: tuple[Floats, Floats] | None) -> Estimate:
+    return Estimate(float(value), ends and (float(ends[0]), float(ends[1])))
+
+
+def _t_interval(
+    value: Floats | float, influences: Floats, strata: _Strata
+) -> tuple[Floats, Floats]:
     """Welch's interval, widened for skew. An influence is one run's part of the error."""
     parts = influences * strata.each(np.sqrt(strata.lengths / (strata.lengths - 1)))
-    if not (error := math.hypot(*parts)):
-        return value, value
-    parts = parts / error
+    error = np.hypot.reduce(parts, axis=-1, keepdims=True)
+    parts = np.divide(parts, error, out=np.sqrt(strata.weights) + 0 * parts, where=error > 0)
     squares = strata.sums(parts**2) ** 2  # of each MDP's share of the variance
-    freedom, runs = 1 / (squares / (strata.lengths - 1)).sum(), 1 / (squares / strata.lengths).sum()
+    freedom, runs = (1 / (squares / (strata.lengths - lost)).sum(-1) for lost in (1, 0))
     reach = _t_quantile(freedom) * (1 + _UNSEEN_TAIL / runs)
     # Cornish and Fisher's term for skew, doubled since small samples show about half of theirs.
-    skew = (parts**3).sum() * (2 * _Z**2 + 1) / 3
-    low, high = value + error * np.array([min(skew, 0) - reach, max(skew, 0) + reach])
-    return float(low), float(high)
+    skew = (parts**2 * parts).sum(-1) * (2 * _Z**2 + 1) / 3
+    below, above = reach - np.minimum(skew, 0), reach + np.maximum(skew, 0)
+    return value - error[..., 0] * below, value + error[..., 0] * above
 
 
+@np.vectorize
 def _t_quantile(freedom: float) -> float:
     """Student's two-sided critical value, without SciPy, whose import outlasts a short run."""
     # With t = √freedom tan(angle), the density of the angle is cos(angle) ** (freedom - 1).
-    angles = np.linspace(0, min(math.pi / 2, 8 / math.sqrt(freedom)), 257)
-    mass = np.cumsum(np.cos(angles[1:] - angles[1] / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))
+    angles = np.arange(1, 257) * min(math.pi / 2, 8 / math.sqrt(freedom)) / 256
+    mass = np.cumsum(np.cos(angles - angles[0] / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles))
 
 
-def _wilson(share: float, trials: float) -> tuple[float, float]:
+def _trials(shares: _Strata, rivals: Sequence[float]) -> Floats:
+    """How many coin tosses vary as the mean share does, by the luck of both sides. 0 if unknown.
+
+    The variance is DeLong's estimate, drawn towards the largest that the mean allows.
+    """
+    runs, counts = shares.lengths, np.array(rivals)
+    if (fewer := np.minimum(runs, counts)).min() < 2:
+        return np.zeros(())
+    ours = shares.sums(shares.centred(shares.values) ** 2) / (runs * (runs - 1))
+    # A rival run's own share depends only on which two of ours it lies between.
+    above = shares.each(shares.starts + runs) - np.arange(runs.sum())
+    squares = shares.sums(shares.values * (2 * above - 1)) / runs**2
+    theirs = (squares - (shares.sums(shares.values) / runs) ** 2) / (counts - 1)
+    value, freedom = shares.values @ shares.weights, (fewer - 1).sum()
+    largest = value * (1 - value) * (1 / fewer).sum()
+    ratio = np.minimum(1, ((ours + theirs).sum(-1) + 1e-9) / (largest + 1e-9))
+    ratio = (freedom * ratio + _PRIOR_RUNS) / (freedom + _PRIOR_RUNS)
+    return np.asarray(len(runs) ** 2 / (1 / fewer).sum() / ratio)
+
+
+def _wilson(share: Floats, trials: Floats) -> tuple[Floats, Floats] | None:
+    """Wilson's interval, which has a width even if every run fell the same way."""
+    if not trials.all():
+        return None
     pull = _Z**2 / trials
-    reach = math.sqrt(pull * (max(0, share * (1 - share)) + pull / 4))
+    reach = np.sqrt(pull * (share * (1 - share) + pull / 4))
     low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-    return float(max(0, min(low, share))), float(min(1, max(high, share)))
+    return np.minimum(low.clip(0), share), np.maximum(high.clip(max=1), share)

@@ -14,6 +14,8 @@ def mdp_named(name, steps):
     family, _, member = name.partition("/")
     if family == "polyathlon":
         return Mdp(name, Target(family), {"mdp": member}, steps)
+    if family == "gym":
+        return Mdp(name, Target(family), {"id": member}, steps)
     return Mdp(name, Target("task.py:Task"), {}, steps)
 
 

@@ -26,6 +26,7 @@ class Merged:
     commands: dict[Path, list[str]] = field(default_factory=dict)
     versions: list[str] = field(default_factory=list)
     relabelled: list[str] = field(default_factory=list)  # a sentence for each entrant kept apart
+    first_labels: dict[str, str] = field(default_factory=dict)  # theirs before that, by new label
 
     def add(self, folder: Path) -> None:
         """Take in a folder, unless it means something else by an MDP's name."""
@@ -79,6 +80,7 @@ class Merged:
         while label in self.agents:
             label += "'"
         self.relabelled.append(f"{agent} has {change}, so the one in {folder} is {label}.")
+        self.first_labels[label] = agent
         return label
 
 

@@ -1,11 +1,11 @@
 """Stored results as cells, arrays, a data frame or a leaderboard."""
 
 import dataclasses
-import zipfile
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from polyglue.experiments import statistics
 from polyglue.experiments.analysis import ranking, store
 from polyglue.experiments.analysis.merging import Key, Merged
+from polyglue.experiments.analysis.privacy import redacted
 from polyglue.experiments.analysis.ranking import Record, Standing, has_finished
+from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.episodes import CURVE_BINS, curve_edges, rewards_per_bin
 from polyglue.experiments.statistics import Estimate, Floats
@@ -27,6 +29,7 @@ class ResultSet:
     """Cells, and all that is computed from them. Arrays are `agents` x `mdps` x `seeds`."""
 
     def __init__(self, merged: Merged) -> None:
+        self.merged = merged
         self._stored = merged.stored
         self._planned = merged.planned
         self.agent_definitions = merged.agents
@@ -37,6 +40,8 @@ class ResultSet:
         self.folders = list(merged.commands)
         self.agents = list(merged.agents)
         self.mdps = list(merged.mdps)
+        self._begun = len({agent for agent, _, _ in merged.stored})
+        self._runs = Counter(mdp for _, mdp, _ in merged.stored)
         self.seeds = sorted({key[2] for key in merged.stored}.union(*merged.planned.values()))
 
     def __repr__(self) -> str:
@@ -51,11 +56,13 @@ class ResultSet:
         """By entrant, then MDP. An MDP is absent where the entrant has no stored cell on it."""
         grouped: dict[str, dict[str, list[CellResult]]] = defaultdict(lambda: defaultdict(list))
         for (agent, mdp, _), (_, cell) in sorted(self._stored.items(), key=lambda item: item[0][2]):
-            labelled = cell if cell.agent == agent else dataclasses.replace(cell, agent=agent)
-            grouped[mdp][agent].append(labelled)
+            if (cell.agent, cell.mdp) != (agent, mdp):
+                cell = dataclasses.replace(cell, agent=agent, mdp=mdp)
+            grouped[mdp][agent].append(cell)
         records: dict[str, dict[str, Record]] = {agent: {} for agent in self.agents}
         for mdp, definition in self.mdp_definitions.items():
-            for agent, record in ranking.make_records(definition, grouped[mdp]).items():
+            made = ranking.make_records(definition, grouped[mdp], self.by_rank)
+            for agent, record in made.items():
                 records[agent][mdp] = record
         return records
 
@@ -82,13 +89,37 @@ class ResultSet:
     @cached_property
     def common_mdps(self) -> list[str]:
         """The MDPs that the leaderboard covers: every entrant that has begun has a cell on each."""
-        begun = [by_mdp for by_mdp in self.records.values() if by_mdp]
-        return [mdp for mdp in self.mdps if begun and all(mdp in by_mdp for by_mdp in begun)]
+        entrants = Counter(mdp for _, mdp in {key[:2] for key in self._stored})
+        return [mdp for mdp in self.mdps if entrants[mdp] == self._begun > 0]
+
+    @cached_property
+    def by_rank(self) -> bool:
+        """Whether all scores are ranks, since one of `common_mdps` has no yardstick."""
+        mdps = (self.mdp_definitions[mdp] for mdp in self.common_mdps or self.mdps)
+        return self._begun > 1 and not all(map(yardstick, mdps))
+
+    @cached_property
+    def scored_mdps(self) -> list[str]:
+        """The MDPs of a mean score: `common_mdps`, less those that give a lone entrant none."""
+        return [m for m in self.common_mdps if self.by_rank or yardstick(self.mdp_definitions[m])]
+
+    def rivals(self, agent: str) -> list[int]:
+        """How many runs the other entrants have on each of `common_mdps`."""
+        return [self._runs[mdp] - len(self.records[agent][mdp].cells) for mdp in self.common_mdps]
+
+    def public(self) -> Self:
+        """These results without paths, command lines or error messages, and under public names."""
+        copy = type(self)(redacted(self.merged))
+        if (copy.agents, copy.mdps) == (self.agents, self.mdps):
+            copy.leaderboard = self.leaderboard  # which is slow to compute again
+        return copy
 
     @cached_property
     def leaderboard(self) -> list[Standing]:
         """A line for each entrant, the best first."""
-        return ranking.rank_entrants(self.records, self.common_mdps)
+        return ranking.rank_entrants(
+            self.records, self.common_mdps, self.rivals if self.by_rank else None
+        )
 
     @cached_property
     def totals(self) -> Floats:
@@ -101,7 +132,7 @@ class ResultSet:
 
     @cached_property
     def scores(self) -> Floats:
-        """Normalised scores, failed cells' included. NaN if not run, or the MDP has no scale."""
+        """All on yardsticks or all `by_rank`, failed cells' included. NaN if there is none."""
         return self._array(lambda record: record.scores)
 
     @cached_property
@@ -134,6 +165,19 @@ class ResultSet:
         divisors = 1 if definition.is_judged_by_episode else rewards[rewards > 0]
         return np.asarray(sums[:, rewards > 0] / divisors)
 
+    def agent_curves(self, agent: str, mdp: str) -> dict[str, Floats]:
+        """Each name in the agent's `report()`, as stored seeds x the bins of the budget.
+
+        NaN where a cell failed, or did not report that name.
+        """
+        cells = self._record(agent, mdp).cells
+        shape = len(cells), min(CURVE_BINS, self.mdp_definitions[mdp].steps)
+        curves: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
+        for row, cell in enumerate(cells):
+            for name, values in cell.agent_curves.items() if has_finished(cell) else ():
+                curves[name][row, : len(values)] = np.array(values[: shape[1]], dtype=float)
+        return dict(curves)
+
     def curve_unit(self, mdp: str) -> str:
         """What an MDP's learning curves measure."""
         by_episode = self.mdp_definitions[mdp].is_judged_by_episode
@@ -147,7 +191,7 @@ class ResultSet:
         folder, cell = self._stored[agent, mdp, seed]
         try:
             return store.read_episodes(folder, cell)
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        except store.UNREADABLE:
             raise PolyglueError(
                 f"{folder} has no readable episodes of {agent} on {mdp} with seed {seed} "
                 f"(the cell's status is {cell.status})"
@@ -155,16 +199,14 @@ class ResultSet:
 
     def probability_of_improvement(self, first: str, second: str) -> Estimate:
         """The chance that a run of `first` earns more than one of `second`, on `common_mdps`."""
-        if not self.common_mdps:
-            raise PolyglueError("the entrants have no MDP in common")
-        ours, theirs = (
-            [self._record(agent, mdp).metric for mdp in self.common_mdps]
-            for agent in (first, second)
-        )
-        return statistics.probability_of_improvement(ours, theirs)
+        return statistics.probability_of_improvement(self._sample(first), self._sample(second))
+
+    def clear_leader(self, first: str, second: str) -> str | None:
+        """Which of two entrants is better, if the runs show that beyond luck."""
+        return [None, first, second][statistics.leads(self._sample(first), self._sample(second))]
 
     def frame(self) -> "pandas.DataFrame":
-        """A row per stored cell: the columns of `summary.csv`, and `score`."""
+        """A row per stored cell: the columns of `summary.csv`, and one for each setting."""
         try:
             import pandas
         except ImportError:
@@ -172,18 +214,30 @@ class ResultSet:
         columns: dict[str, Any] = {
             name: [getattr(cell, name) for cell in self.cells] for name in store.COLUMNS
         }
-        columns["total_reward"] = np.array(columns["total_reward"], dtype=np.float64)
-        columns["score"] = [score for record in self._all_records() for score in record.scores]
+        for name in ("total_reward", "final_return", "cpu_seconds"):
+            columns[name] = np.array([getattr(cell, name) for cell in self.cells], dtype=float)
+        records = self._all_records()
+        columns["score"] = [score for record in records for score in record.scores]
+        columns["yardstick_score"] = [score for record in records for score in record.normalised]
         columns["error"] = [cell.error for cell in self.cells]
         for name in self.metric_names:
             column = f"report_{name}" if name in columns else name
             columns[column] = [cell.report.get(name, np.nan) for cell in self.cells]
+        settings = [self.agent_definitions[cell.agent]["settings"] for cell in self.cells]
+        for name in dict.fromkeys(name for given in settings for name in given):
+            column = f"setting_{name}" if name in columns else name
+            columns[column] = [_hashable(given.get(name)) for given in settings]
         return pandas.DataFrame(columns)
 
     @cached_property
     def metric_names(self) -> list[str]:
-        """The names of the environments' own metrics, such as `collisions`."""
+        """The names of the metrics that tasks and agents report, such as `collisions`."""
         return list(dict.fromkeys(name for cell in self.cells for name in cell.report))
+
+    def _sample(self, agent: str) -> list[Floats]:
+        if not self.common_mdps:
+            raise PolyglueError("the entrants have no MDP in common")
+        return [self._record(agent, mdp).metric for mdp in self.common_mdps]
 
     def _all_records(self) -> list[Record]:
         return [record for by_mdp in self.records.values() for record in by_mdp.values()]
@@ -205,3 +259,10 @@ class ResultSet:
                 if record := by_mdp.get(mdp):
                     row[[places[cell.seed] for cell in record.cells]] = values(record)
         return array
+
+
+def _hashable(value: Any) -> Any:
+    """So that a frame can be grouped by a setting such as a list of layer sizes."""
+    if isinstance(value, dict):
+        return json.dumps(value, sort_keys=True)
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

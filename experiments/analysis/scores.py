@@ -31,29 +31,15 @@ def yardstick(mdp: Mdp) -> Yardstick | None:
 
 
 def normalise(mdp: Mdp, totals: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Each entrant's scores on one MDP, from its total per seed. A failed cell's total is -inf.
+    """Each entrant's scores on the MDP's yardstick, from its total per seed. NaN without one.
 
-    With a yardstick, a failed cell gets the lowest score on the MDP, or 0 if that is lower.
-    Without one, a cell's score is the share of the other entrants' cells that it beats, so a lone
-    entrant has none (NaN).
+    A failed cell's total is -inf. It gets the lowest score on the MDP, or 0 if that is lower.
     """
-    if ends := yardstick(mdp):
-        scores = {agent: ends.score(row, mdp.steps) for agent, row in totals.items()}
-        floor = min((row[np.isfinite(row)].min(initial=0) for row in scores.values()), default=0)
-        return {agent: np.maximum(row, floor) for agent, row in scores.items()}
-    if len(totals) < 2:
+    if not (ends := yardstick(mdp)):
         return {agent: np.full(len(row), np.nan) for agent, row in totals.items()}
-    field = np.sort(np.concatenate(list(totals.values())))
-    return {
-        agent: (_beaten(row, field) - _beaten(row, np.sort(row))) / (len(field) - len(row))
-        for agent, row in totals.items()
-    }
-
-
-def _beaten(totals: Floats, ordered: Floats) -> Floats:
-    """How many of `ordered` each total beats. A tie counts half, and a failure beats nothing."""
-    count = (ordered.searchsorted(totals, "left") + ordered.searchsorted(totals, "right")) / 2
-    return np.where(np.isfinite(totals), count, 0.0)
+    scores = {agent: ends.score(row, mdp.steps) for agent, row in totals.items()}
+    floor = min((row[np.isfinite(row)].min(initial=0) for row in scores.values()), default=0)
+    return {agent: np.maximum(row, floor) for agent, row in scores.items()}
 
 
 @functools.cache

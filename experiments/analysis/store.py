@@ -8,6 +8,8 @@ import itertools
 import json
 import re
 import time
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,13 +17,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polyglue.experiments.cells import CellOutput, CellResult
+from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.episodes import remeasure
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.files import PARTIAL_FILES, atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+UNREADABLE = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error)  # an episodes file
 MANIFEST = "manifest.json"
-COLUMNS = ("agent", "mdp", "seed", "steps", "episodes", "total_reward", "seconds", "status")
+COLUMNS = (
+    "agent",
+    "mdp",
+    "seed",
+    "steps",
+    "episodes",
+    "total_reward",
+    "seconds",
+    "status",
+    "truncated",
+)
 
 
 def new_folder(name: str) -> Path:
@@ -67,10 +81,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise PolyglueError(f"{folder} holds no results: it has no {MANIFEST}")
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
-        if manifest["format_version"] != FORMAT_VERSION:
+        if manifest["format_version"] not in (1, FORMAT_VERSION):
             raise PolyglueError(
                 f"{path} has format version {manifest['format_version']}, and this polyglue reads "
-                f"version {FORMAT_VERSION}"
+                f"versions up to {FORMAT_VERSION}"
             )
         return manifest | {key: manifest[key] for key in ("agents", "mdps", "runs")}
     except (ValueError, KeyError, TypeError):
@@ -101,12 +115,22 @@ def read_cells(folder: Path) -> list[CellResult]:
     manifest, cells = read_manifest(folder), []
     for path in (folder / "cells").glob("[!.]*.json"):
         try:
-            cells.append(cell := CellResult(**json.loads(path.read_bytes())))
+            cells.append(cell := CellResult(**{"version": 1} | json.loads(path.read_bytes())))
             if cell.agent not in manifest["agents"] or cell.mdp not in manifest["mdps"]:
                 raise ValueError
-        except (ValueError, TypeError):
+            if cell.version == 1 and cell.status == "ok":
+                _migrate(folder, cell, Mdp.from_definition(cell.mdp, manifest["mdps"][cell.mdp]))
+        except (ValueError, TypeError, KeyError):
             raise PolyglueError(f"{path} is damaged; delete it to run that cell again") from None
     return in_order(cells, manifest)
+
+
+def _migrate(folder: Path, cell: CellResult, mdp: Mdp) -> None:
+    try:
+        episodes = read_episodes(folder, cell)
+    except UNREADABLE:
+        episodes = None
+    remeasure(cell, episodes, mdp)
 
 
 def in_order(cells: Iterable[CellResult], manifest: dict[str, Any]) -> list[CellResult]:
@@ -127,14 +151,14 @@ def write_summary(folder: Path, cells: Iterable[CellResult]) -> None:
     extras = list(dict.fromkeys(key for cell in cells for key in cell.report))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_as_text, (*COLUMNS, *extras, "error")))
+    writer.writerow(map(as_text, (*COLUMNS, *extras, "error")))
     for cell in cells:
         row = (*(getattr(cell, key) for key in COLUMNS), *map(cell.report.get, extras), cell.error)
-        writer.writerow(map(_as_text, row))
+        writer.writerow(map(as_text, row))
     _write(folder / "summary.csv", text.getvalue())
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from reading a name as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value

@@ -34,21 +34,50 @@ vars(run)["__signature__"] = options.run_signature()
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="The page. Default: report.html in DIR.")
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A page (.html), a figure (.pdf, .svg, .png) or a table (.tex, .md, .csv). "
+            "Default: report.html in DIR.",
+        ),
+    ] = None,
+    plot: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="overview (default), curves, aggregate, profiles, settings or metrics.",
+        ),
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="KIND", help="leaderboard (default) or mdps.")
+    ] = None,
+    smooth: Annotated[
+        float | None, Option(metavar="SHARE", help="Average curves over this share of the budget.")
+    ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Keep definitions, paths and messages: not for publishing.")
+    ] = False,
+    feedback: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a file here to hand back to each entrant.")
     ] = None,
 ) -> None:
-    """Print the leaderboard, and write it with plots as one HTML page."""
-    from polyglue.experiments.api import write_report
+    """Print the leaderboard, and write a page, figures or tables that are safe to publish."""
     from polyglue.experiments.report import print_tables
-    from polyglue.experiments.report.results import load
+    from polyglue.experiments.report.results import check_outputs, load
 
-    page = out or folders[0] / ("comparison.html" if folders[1:] else "report.html")
-    if page.exists() and page.suffix.lower() not in (".html", ".htm"):
-        raise PolyglueError(f"{page} exists and is not a page; give --out a FILE.html")
+    name = ("comparison" if folders[1:] else "report") + ("-full" if full else "")
+    paths = out or [folders[0] / f"{name}.html"]
+    check_outputs(paths, plot, table, smooth)
     results = load(*folders)
     print_tables(results)
-    page.parent.mkdir(parents=True, exist_ok=True)
-    write_report(results, page)
+    for path in paths:
+        results.save(
+            path, plot=plot or "overview", table=table or "leaderboard", smooth=smooth, full=full
+        )
+        notify(f"the report is {path}")
+    if feedback:
+        files = results.write_feedback(feedback)
+        notify(f"{feedback} has feedback for {counted(len(files), 'entrant')}")
 
 
 def list_names(

@@ -72,7 +72,7 @@ def conduct(
 
 
 def _play(core: RemoteCore, mdp: Mdp, result: CellResult) -> CellOutput:
-    episodes = Episodes()
+    episodes = Episodes(mdp.steps)
     core.RL_init()
     start = time.perf_counter()  # the first init also waits for the other programs to be started
     spend_budget(core, mdp.steps, mdp.episode_limit, episodes)

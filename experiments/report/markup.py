@@ -1,19 +1,17 @@
 """The pieces of HTML that the page's sections share. Every name passes through `escape`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from polyglue.experiments.analysis.ranking import Record, seconds_per_step
 from polyglue.experiments.formatting import duration, shortened
 from polyglue.experiments.report import wording
-from polyglue.experiments.report.curves import GREY
-from polyglue.experiments.report.svg import escape
+from polyglue.experiments.report.charts import GREY, Chart, Colours
+from polyglue.experiments.report.svg import escape, render
 from polyglue.experiments.report.wording import NONE
 from polyglue.experiments.statistics import Estimate
 
 MOST_COMPARED = 10  # entrants side by side
 OPEN_ROWS = 25  # a longer table scrolls
-
-Colours = Mapping[str, str]  # by entrant, in the leaderboard's order
 
 
 def table(
@@ -48,6 +46,22 @@ def legend(agent: str, colours: Colours, letters: int = 100) -> str:
     """An entrant's name after a dot of its colour."""
     dot = "" if colours[agent] == GREY else f'<i style="background:{colours[agent]}"></i>'
     return dot + name_of(agent, letters)
+
+
+def keys(colours: Colours) -> str:
+    """The legend of some plots."""
+    names = (f"<span>{legend(a, colours, 40)}</span>" for a in colours if colours[a] != GREY)
+    return f'<div class="keys">{"".join(names)}</div>'
+
+
+def card(chart: Chart, below: str = "") -> str:
+    """A plot under its title."""
+    return f"<article><h3>{name_of(chart.title)}</h3>{render(chart)}{below}</article>"
+
+
+def cards(articles: Iterable[str]) -> str:
+    """Cards in a grid."""
+    return f'<div class="cards">{"".join(articles)}</div>'
 
 
 def estimate(estimate: Estimate | None) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.cells import MEAN_RETURN
 from polyglue.experiments.formatting import counted
-from polyglue.experiments.report import markup, wording
-from polyglue.experiments.report.curves import GREY, draw_curves
-from polyglue.experiments.report.markup import Colours, legend, name_of, paragraphs, table
-from polyglue.experiments.report.svg import SvgAxes, escape
+from polyglue.experiments.report import charts, markup, wording
+from polyglue.experiments.report.charts import GREY, Colours
+from polyglue.experiments.report.markup import legend, name_of, paragraphs, table
+from polyglue.experiments.report.svg import escape, render
 from polyglue.experiments.report.wording import NONE, number
 
 # These keep the page of 10,000 cells under 10 MB whatever its shape. No table loses a row.
@@ -34,7 +35,8 @@ def overview(results: ResultSet, colours: Colours) -> str:
         best = max(totals) if len(totals) > 1 else None
         records = (results.records[agent].get(mdp) for agent in agents)
         rows.append([name_of(mdp), *(_box(record, best) if record else NONE for record in records)])
-    note = "Total reward, averaged over seeds, with the score beneath it. The best is coloured."
+    note = f"{wording.measure(results)}, averaged over seeds, with the score beneath it."
+    note += " The best is coloured."
     if len(agents) < len(colours) or len(mdps) < len(results.mdps):
         note += f" These are the first {counted(len(agents), 'entrant')} and {len(mdps)} MDPs."
     headings = ["MDP", *(legend(agent, colours, 30) for agent in agents)]
@@ -54,10 +56,10 @@ def _box(record: Record, best: float | None) -> str:
     kind = "wins" if record.metric.mean() == best and not record.failed else "open"
     score = "" if math.isnan(record.score) else f"<small>{wording.score(record.score)}</small>"
     failed = f"<em>{record.failed:,} failed</em>" if record.failed else ""
-    return f'<div class="{kind}">{number(record.total)}{score}{failed}</div>'
+    return f'<div class="{kind}">{number(record.mean)}{score}{failed}</div>'
 
 
-def details(results: ResultSet, colours: Colours) -> str:
+def details(results: ResultSet, colours: Colours, smooth: float | None) -> str:
     """A card for each MDP, with its curves and its table."""
     if not results.cells:
         return ""
@@ -70,8 +72,8 @@ def details(results: ResultSet, colours: Colours) -> str:
     drawn = dict(itertools.islice(colours.items(), MOST_CURVES // min(len(mdps), MOST_PLOTS)))
     cards = []
     for mdp in mdps[:MOST_PLOTS]:
-        axes, definition = SvgAxes(), results.mdp_definitions[mdp]
-        draw_curves(axes, results, mdp, drawn)
+        chart = charts.learning_chart(results, mdp, drawn, smooth)
+        definition = results.mdp_definitions[mdp]
         records = by_mdp[mdp]
         names = list(dict.fromkeys(n for r in records.values() for c in r.cells for n in c.report))
         rows = [
@@ -81,14 +83,14 @@ def details(results: ResultSet, colours: Colours) -> str:
         scale = "" if yardstick(definition) else ", no yardstick"
         cards.append(
             f"<article><h3>{escape(mdp)} <small>{counted(definition.steps, 'step')}{scale}</small>"
-            f"</h3>{axes.render(f'Learning curves on {mdp}', results.curve_unit(mdp))}"
+            f"</h3>{render(chart)}"
             f"{table(['Entrant', *_headings(names)], rows, open_rows=12)}</article>"
         )
     note = (
         "A line is the mean over the seeds that finished, and its band holds the middle 80% of "
         "them (one seed has no band). Dashed lines mark the random policy and the best known. In "
-        "the tables, ± is the standard deviation over seeds."
-    )
+        "the tables, ± is the standard deviation over seeds. "
+    ) + wording.smoothing(smooth)
     if GREY in drawn.values():
         note += " Entrants further down the leaderboard are grey: point at a line for its name."
     if len(drawn) < len(colours):
@@ -98,24 +100,40 @@ def details(results: ResultSet, colours: Colours) -> str:
         for mdp in mdps[MOST_PLOTS:]
         for agent, record in by_mdp[mdp].items()
     ]
-    page = paragraphs([note]) + f'<div class="cards">{"".join(cards)}</div>'
+    page = paragraphs([note]) + markup.cards(cards)
     if rest:
         page += f"<h3>{counted(len(mdps) - MOST_PLOTS, 'further MDP')}, not drawn</h3>"
         page += table(["MDP", "Entrant", *_headings(results.metric_names)], rest)
     return page
 
 
+def agent_metrics(results: ResultSet, colours: Colours, smooth: float | None) -> str:
+    """Curves of what the leading entrants said in their `report()`."""
+    reporting = {cell.agent for cell in results.cells if cell.agent_curves}
+    leaders = [agent for agent in colours if agent in reporting][: len(charts.COLOURS)]
+    drawn = {agent: colours[agent] for agent in leaders}
+    every = (c for mdp in results.mdps for c in charts.metric_charts(results, mdp, drawn, smooth))
+    if not (shown := list(itertools.islice(every, MOST_PLOTS + 1))):
+        return ""
+    note = (
+        "What each agent's own report() gave as the budget was spent, drawn as learning curves are."
+    )
+    if len(reporting) > len(leaders) or shown[MOST_PLOTS:]:
+        note += f" Only the first {len(leaders)} entrants and {MOST_PLOTS} plots are drawn."
+    return (
+        paragraphs([note]) + markup.keys(drawn) + markup.cards(map(markup.card, shown[:MOST_PLOTS]))
+    )
+
+
 def _headings(names: Sequence[str]) -> list[str]:
-    return ["Total reward", "Score", "Episodes", *map(escape, names), "Per step", "Seeds"]
+    return ["Total reward", *map(escape, wording.headings(names)), "Per step", "Seeds"]
 
 
 def _row(record: Record, names: Sequence[str], missing: int) -> list[str]:
-    spread = "" if math.isnan(record.spread) else f" <small>± {number(record.spread, 2)}</small>"
-    return [
-        number(record.total) + spread,
-        wording.score(record.score),
-        number(record.episodes),
-        *(number(record.reported(name)) for name in names),
-        markup.time_per_step([record]),
-        markup.cell_count(len(record.cells), record.failed, missing),
-    ]
+    row = [number(record.total), *wording.numbers(record, names)]
+    if not math.isnan(record.spread):  # of the total, unless the mean return is what is compared
+        is_total = record.mean == record.total or MEAN_RETURN not in names
+        place = 0 if is_total else names.index(MEAN_RETURN) - len(names)
+        row[place] += f" <small>± {number(record.spread, 2)}</small>"
+    seeds = markup.cell_count(len(record.cells), record.failed, missing)
+    return [*row, markup.time_per_step([record]), seeds]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyglue.experiments.formatting import shortened
+from polyglue.experiments.report.charts import BAND_OPACITY, Chart
 from polyglue.experiments.report.wording import printable
 from polyglue.experiments.statistics import Estimate, Floats
 
@@ -21,85 +22,68 @@ def escape(text: str, quote: bool = False) -> str:
     return html.escape(printable(text), quote)
 
 
-class SvgAxes:
-    """The few methods of Matplotlib's `Axes` that `draw_curves` calls."""
+def render(chart: Chart) -> str:
+    """The picture, or nothing if the chart has no line."""
+    if not chart.lines:
+        return ""
 
-    def __init__(self) -> None:
-        self._paths: list[tuple[Floats, Floats, str, str]] = []  # x, y, attributes, tooltip
-        self._levels: list[tuple[float, str]] = []
-        self._linear_below = 0.0  # 0: linear everywhere
-
-    def plot(self, x: ArrayLike, y: ArrayLike, color: str, linewidth: float, label: str) -> None:
-        """Draw a line, with its label as a tooltip."""
-        style = f'fill="none" stroke="{color}" stroke-width="{linewidth}"'
-        tooltip = f"<title>{escape(shortened(label, 80))}</title>"
-        self._paths.append((np.asarray(x, float), np.asarray(y, float), style, tooltip))
-
-    def fill_between(
-        self, x: ArrayLike, low: Floats, high: Floats, color: str, alpha: float, linewidth: float
-    ) -> None:
-        """Draw a band."""
-        style = f'fill="{color}" fill-opacity="{alpha}" stroke-width="{linewidth}"'
-        self._paths.append((np.r_[x, np.flip(x)], np.r_[low, np.flip(high)], style, ""))
-
-    def axhline(self, y: float, color: str, linewidth: float, linestyle: str) -> None:
-        """Draw a level across the plot."""
-        dashes = ' stroke-dasharray="5 4"' if linestyle == "--" else ""
-        self._levels.append((y, f'stroke="{color}" stroke-width="{linewidth}"{dashes}'))
-
-    def set_yscale(self, scale: str, linthresh: float) -> None:
-        """With `symlog`, the axis is logarithmic beyond ±`linthresh`."""
-        self._linear_below = linthresh if scale == "symlog" else 0.0
-
-    def render(self, description: str, unit: str) -> str:
-        """The picture, or nothing if no curve was drawn."""
-        if not self._paths:
-            return ""
-        values = np.concatenate([path[1] for path in self._paths] + [[y] for y, _ in self._levels])
-        low, high = self._scaled([values.min(), values.max()]).tolist()
-        flat = high - low <= 1e-9 * abs(high)
-        margin = (abs(high) / 10 or 1.0) if flat else (high - low) / 20
-        low, high = low - margin, high + margin
-        last = max(path[0].max() for path in self._paths)
-
-        def across(x: ArrayLike) -> Floats:
-            return np.asarray(np.interp(np.asarray(x, float), (0, last), (LEFT, WIDTH - RIGHT)))
-
-        def up(y: ArrayLike) -> Floats:
-            return np.interp(self._scaled(y), (low, high), (HEIGHT - BOTTOM, TOP))
-
-        parts = []
-        rule = f"H{WIDTH - RIGHT}"
-        for tick, label in self._y_ticks(low, high):
-            y = f"{up(tick):.1f}"
-            parts.append(f'<path class="grid" d="M{LEFT} {y}{rule}"/>')
-            parts.append(f'<text class="end" x="{LEFT - 6}" y="{y}" dy="4">{label}</text>')
-        for tick, label in ticks(0, last, least_step=1):
-            parts.append(f'<text x="{across(tick):.0f}" y="{HEIGHT - 20}">{label}</text>')
-        parts += [f'<path {style} d="M{LEFT} {up(y):.1f}{rule}"/>' for y, style in self._levels]
-        for xs, ys, style, tooltip in self._paths:
-            points = " ".join(map("{:.0f} {:.1f}".format, across(xs).tolist(), up(ys).tolist()))
-            dot = "h0" if len(xs) == 1 else ""
-            parts.append(f'<path {style} d="M{points}{dot}">{tooltip}</path>')
-        scale = " (log scale)" if self._linear_below else ""
-        return (
-            f'<svg class="curves" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
-            f'aria-label="{escape(description, quote=True)}">{"".join(parts)}'
-            f'<text x="{(WIDTH + LEFT - RIGHT) // 2}" y="{HEIGHT - 3}">steps</text>'
-            f'<text transform="translate(10 {(HEIGHT + TOP - BOTTOM) // 2}) rotate(-90)">'
-            f"{unit}{scale}</text></svg>"
-        )
-
-    def _scaled(self, y: ArrayLike) -> Floats:
+    def scaled(y: ArrayLike) -> Floats:
         values = np.asarray(y, float)
-        return np.arcsinh(values / self._linear_below) if self._linear_below else values
+        return np.arcsinh(values / chart.log_beyond) if chart.log_beyond else values
 
-    def _y_ticks(self, low: float, high: float) -> list[tuple[float, str]]:
-        if not self._linear_below:
-            return ticks(low, high)
-        sizes = self._linear_below * 10.0 ** np.arange(int(max(-low, high) / math.log(10)) + 1)
-        inside = [y for y in (*-sizes[::-1], *sizes) if low <= self._scaled(y) <= high]
-        return [(y, _label(y)) for y in inside[:: len(inside) // 7 + 1]]
+    heights = [y for line in chart.lines for y in (line.y, *(line.band or ()))]
+    values = scaled(np.concatenate([*heights, chart.levels]))
+    low, high = float(values.min()), float(values.max())
+    flat = high - low <= 1e-9 * abs(high)
+    margin = (abs(high) / 10 or 1.0) if flat else (high - low) / 20
+    low, high = low - margin, high + margin
+    room = 0.3 if chart.x_ticks else 0
+    first = min(0, *(line.x[0] for line in chart.lines)) - room
+    last = max(line.x[-1] for line in chart.lines) + room
+
+    def across(x: ArrayLike) -> Floats:
+        return np.asarray(np.interp(np.asarray(x, float), (first, last), (LEFT, WIDTH - RIGHT)))
+
+    def up(y: ArrayLike) -> Floats:
+        return np.interp(scaled(y), (low, high), (HEIGHT - BOTTOM, TOP))
+
+    def points(x: ArrayLike, y: ArrayLike, between: str = " ") -> str:
+        return between.join(map("{:.0f} {:.1f}".format, across(x).tolist(), up(y).tolist()))
+
+    parts, rule = [], f"H{WIDTH - RIGHT}"
+    y_ticks = ticks(low, high)
+    if chart.log_beyond:
+        sizes = chart.log_beyond * 10.0 ** np.arange(int(max(-low, high) / math.log(10)) + 1)
+        inside = [y for y in (*-sizes[::-1], *sizes) if low <= scaled(y) <= high]
+        y_ticks = [(y, _label(y)) for y in inside[:: len(inside) // 7 + 1]]
+    for tick, label in y_ticks:
+        y = f"{up(tick):.1f}"
+        parts.append(f'<path class="grid" d="M{LEFT} {y}{rule}"/>')
+        parts.append(f'<text class="end" x="{LEFT - 6}" y="{y}" dy="4">{label}</text>')
+    for tick, label in chart.x_ticks.items() or ticks(first, last, chart.x_label == "steps"):
+        parts.append(f'<text x="{across(tick):.0f}" y="{HEIGHT - 20}">{escape(label)}</text>')
+    parts += [f'<path class="level" d="M{LEFT} {up(y):.1f}{rule}"/>' for y in chart.levels]
+    for line in reversed(chart.lines):
+        if line.band:
+            outline = points(np.r_[line.x, line.x[::-1]], np.r_[line.band[0], line.band[1][::-1]])
+            parts.append(
+                f'<path fill="{line.colour}" fill-opacity="{BAND_OPACITY}" d="M{outline}"/>'
+            )
+        path, width = points(line.x, line.y), line.width
+        if not line.is_joined or len(line.x) == 1:
+            path, width = points(line.x, line.y, "h0M") + "h0", 5
+        parts.append(
+            f'<path fill="none" stroke="{line.colour}" stroke-width="{width}" d="M{path}">'
+            f"<title>{escape(shortened(line.label, 80))}</title></path>"
+        )
+    x_label, y_label = (escape(shortened(text, 36)) for text in (chart.x_label, chart.y_label))
+    return (
+        f'<svg class="curves" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
+        f'aria-label="{escape(chart.title, quote=True)}">{"".join(parts)}'
+        f'<text x="{(WIDTH + LEFT - RIGHT) // 2}" y="{HEIGHT - 3}">{x_label}</text>'
+        f'<text transform="translate(10 {(HEIGHT + TOP - BOTTOM) // 2}) rotate(-90)">'
+        f"{y_label}{' (log scale)' if chart.log_beyond else ''}</text></svg>"
+    )
 
 
 def ticks(low: float, high: float, least_step: float = 0) -> list[tuple[float, str]]:

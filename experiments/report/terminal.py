@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from polyglue.experiments.analysis.ranking import Record
+from polyglue.experiments.analysis.ranking import Record, cpu_seconds
 from polyglue.experiments.analysis.results import ResultSet
+from polyglue.experiments.analysis.sweeps import find_sweeps
 from polyglue.experiments.formatting import counted, shortened
 from polyglue.experiments.report import wording
 from polyglue.experiments.report.wording import NONE, number
@@ -34,6 +35,7 @@ def print_tables(results: ResultSet) -> None:
         _print_entrant(console, results)
     else:
         _print_field(console, results)
+        _print_sweeps(console, results)
         _print_leaderboard(console, results)
     for note in wording.scale_notes(results):
         _say(console, note, "dim")
@@ -55,10 +57,11 @@ def _print_entrant(console: Console, results: ResultSet) -> None:
     rows = [
         [mdp, *_row(results, records.get(mdp), missing[mdp])] for mdp in results.mdps[:MOST_ROWS]
     ]
-    episodes = None if standing.failed else sum(record.episodes for record in records.values())
+    counts = [(record.episodes, record.truncated) for record in records.values()]
+    episodes, truncated = (0, 0) if standing.failed else map(sum, zip(*counts, strict=True))
     reward = _reward(standing.total_reward, standing.failed, len(results.missing))
-    total = ["Total", reward, number(episodes), wording.point(standing.mean)]
-    total += [""] * len(results.metric_names)
+    total = ["Total", reward, number(episodes or None), number(truncated or None)]
+    total += [wording.point(standing.mean), "", "", *[""] * len(results.metric_names)]
     _say(console, f"{standing.agent}, {_seeds(results)}", "bold")
     _print_table(console, ["MDP", *_headings(results)], rows, total=total)
     _say_rest(console, len(results.mdps) - MOST_ROWS, "more MDP")
@@ -84,14 +87,11 @@ def _print_field(console: Console, results: ResultSet) -> None:
     else:
         leaders = agents[:MOST_COMPARED]
         rows = [
-            [
-                mdp,
-                *(_row(results, results.records[a].get(mdp), missing[a, mdp])[0] for a in leaders),
-            ]
+            [mdp, *(_mean(results.records[a].get(mdp), missing[a, mdp]) for a in leaders)]
             for mdp in results.mdps[:MOST_ENTRANTS]
         ]
         whose = f" of the first {len(leaders)} entrants" if len(agents) > len(leaders) else ""
-        _say(console, f"Total reward{whose}, {_seeds(results)}", "bold")
+        _say(console, f"{wording.measure(results)}{whose}, {_seeds(results)}", "bold")
         _print_table(console, ["MDP", *leaders], rows)
         _say_rest(console, len(results.mdps) - MOST_ENTRANTS, "more MDP")
     console.print()
@@ -107,27 +107,59 @@ def _print_leaderboard(console: Console, results: ResultSet) -> None:
             wording.point(standing.mean),
             wording.interval(standing.mean),
             wording.point(standing.interquartile_mean),
+            number(standing.final_return),
+            number(cpu_seconds(results.records[standing.agent].values()), 3),
         ]
         for standing in results.leaderboard[:MOST_ENTRANTS]
     ]
-    _say(console, "Leaderboard, by mean score (IQM: interquartile mean)", "bold")
-    headings = ["#", "Entrant", "Total reward", "Score", "95% interval", "IQM"]
+    order = "mean rank score" if results.by_rank else "mean score"
+    _say(console, f"Leaderboard, by {order} (IQM: interquartile mean)", "bold")
+    headings = [
+        "#",
+        "Entrant",
+        "Total reward",
+        "Score",
+        "95% interval",
+        "IQM",
+        "Final return",
+        "CPU s",
+    ]
     _print_table(console, headings, rows, names=2)
     _say_rest(console, len(results.agents) - MOST_ENTRANTS, "more entrant")
     for sentence in wording.verdict(results):
         _say(console, sentence)
 
 
+def _print_sweeps(console: Console, results: ResultSet) -> None:
+    sweeps = find_sweeps(results)
+    is_one_agent = len({sweep.agent for sweep in sweeps}) == 1
+    rows = [
+        [
+            "" if place else sweep.setting if is_one_agent else f"{sweep.agent}: {sweep.setting}",
+            *row,
+        ]
+        for sweep in sweeps
+        for place, row in enumerate(wording.sweep_rows(sweep))
+    ]
+    if len(sweeps) > 1 and len(rows) <= MOST_ENTRANTS:  # one setting's table is the leaderboard
+        _say(console, "Score against each setting", "bold")
+        _print_table(console, ["Setting", *wording.SWEEP_HEADINGS], rows, names=2)
+        console.print()
+
+
 def _headings(results: ResultSet) -> Row:
-    return ["Total reward", "Episodes", "Score", *results.metric_names]
+    return ["Total reward", *wording.headings(results.metric_names)]
 
 
 def _row(results: ResultSet, record: Record | None, missing: int) -> Row:
     if not record:
-        return [_reward(None, 0, missing)] + [NONE] * (2 + len(results.metric_names))
-    own = (number(record.reported(name)) for name in results.metric_names)
+        return [_reward(None, 0, missing)] + [NONE] * len(_headings(results)[1:])
     total = _reward(record.total, record.failed, missing)
-    return [total, number(record.episodes), wording.score(record.score), *own]
+    return [total, *wording.numbers(record, results.metric_names)]
+
+
+def _mean(record: Record | None, missing: int) -> str:
+    return _reward(record.mean, record.failed, missing) if record else _reward(None, 0, missing)
 
 
 def _reward(total: float | None, failed: int, missing: int) -> str:
@@ -169,7 +201,8 @@ def _print_table(
             table.width = least  # or Rich would squeeze the numbers
         console.print(table, crop=False)
 
-    show([place for place in range(names, len(headings)) if any(row[place] for row in body)])
+    filled = [i for i in range(names + 1, len(headings)) if any(row[i].strip(NONE) for row in body)]
+    show([names, *filled])
 
 
 def _say(console: Console, text: str, style: str = "") -> None:

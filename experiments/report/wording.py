@@ -3,14 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
+from polyglue.experiments.analysis.curves import MOST_SMOOTHING, SMOOTHED_STEPS
+from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import ResultSet
 from polyglue.experiments.analysis.scores import yardstick
+from polyglue.experiments.analysis.sweeps import Sweep
 from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.statistics import Estimate
 
 NONE = "-"
-FEW_SEEDS = 5  # below this, percentile intervals are much too narrow
+SWEEP_HEADINGS = ("Value", "Best score", "95% interval", "Mean score", "Entrants")
 
 
 def printable(text: str) -> str:
@@ -67,20 +71,6 @@ def faults(results: ResultSet) -> list[tuple[str, ...]]:
     return [(*key[:2], seeds_text(group), *key[2:]) for key, group in seeds.items()]
 
 
-def favoured(results: ResultSet, first: str, second: str, chance: Estimate) -> str | None:
-    """The entrant that a probability of improvement shows to be better, if it shows either."""
-    runs = min(
-        len(results.records[agent][mdp].cells)
-        for agent in (first, second)
-        for mdp in results.common_mdps
-    )
-    # A handful of runs can all fall one way by luck, and their interval is then a point.
-    if not chance.interval or runs < FEW_SEEDS:
-        return None
-    low, high = (round(bound, 9) for bound in chance.interval)
-    return first if low > 0.5 else second if high < 0.5 else None
-
-
 def verdict(results: ResultSet) -> list[str]:
     """Whether the leader really is better than the runner-up."""
     leaders = [standing.agent for standing in results.leaderboard[:2] if standing.rank]
@@ -94,36 +84,82 @@ def verdict(results: ResultSet) -> list[str]:
         None: "more seeds are needed to tell them apart",
     }
     text = f"{chance.value:z.2f} {interval(chance, 2)}".strip()
-    ending = endings[favoured(results, first, second, chance)]
+    ending = endings[results.clear_leader(first, second)]
     return [f"A run of {first} beats one of {second} with probability {text}: {ending}."]
 
 
 def scale_notes(results: ResultSet) -> list[str]:
-    """What a score means, for each kind of MDP that is here."""
-    measured: list[str] = []
-    relative: list[str] = []
-    bare: list[str] = []
-    for name, mdp in results.mdp_definitions.items():
-        entrants = sum(name in by_mdp for by_mdp in results.records.values())
-        if entrants:
-            (measured if yardstick(mdp) else relative if entrants > 1 else bare).append(name)
+    """What a score means here."""
+    played = {cell.mdp for cell in results.cells}
+    mdps = {name: mdp for name, mdp in results.mdp_definitions.items() if name in played}
+    bare = [name for name, mdp in mdps.items() if not yardstick(mdp)]
     notes = []
-    if measured:
-        notes.append("Scores are normalised: 0 is the random policy, and 1 the best policy known.")
-    if relative:
+    if results.by_rank and bare:
         notes.append(
-            f"No yardstick for {listed(relative)}: a run's score there is the share of the other "
-            "entrants' runs that it beats. That gives their order, not the size of the gaps."
+            f"No yardstick for {listed(bare)}, so every MDP counts by rank: a run's score is the "
+            "share of the other entrants' runs that it beats. That gives their order, not the size "
+            "of the gaps."
         )
-    if gym := [name for name, mdp in results.mdp_definitions.items() if mdp.is_judged_by_episode]:
+    if len(bare) < len(mdps):
+        scores = "On a yardstick, " if results.by_rank else "Scores are normalised: "
+        notes.append(f"{scores}0 is the random policy, and 1 the best policy known.")
+    if by_episode := [name for name, mdp in mdps.items() if mdp.is_judged_by_episode]:
         notes.append(
-            f"On {listed(gym)}, runs are compared by mean return per episode, as is usual with "
-            "Gymnasium, and not by total."
+            f"On {listed(by_episode)}, runs are compared by mean_return and not by total: the "
+            "area under the learning curve of whole episodes' returns."
         )
-    if bare:
-        rest = " The overall score covers the other MDPs." if measured or relative else ""
-        notes.append(f"No score for {listed(bare)}: no yardstick, and no rival entrant.{rest}")
+    if bare and not results.by_rank:
+        rest = " The overall score covers the other MDPs." if results.scored_mdps else ""
+        notes.append(f"No score for {listed(bare)}: no yardstick, and no ranking of rivals.{rest}")
     return notes
+
+
+def measure(results: ResultSet) -> str:
+    """What `Record.mean` is here."""
+    kinds = {mdp.is_judged_by_episode for mdp in results.mdp_definitions.values()}
+    both = "Total reward (mean_return where that is compared)"
+    return both if len(kinds) > 1 else "Mean return" if True in kinds else "Total reward"
+
+
+def smoothing(smooth: float | None) -> str:
+    """How the curves were smoothed."""
+    if smooth is None:
+        window = (
+            f"{SMOOTHED_STEPS:,} steps or {MOST_SMOOTHING:.0%} of the budget, whichever is less"
+        )
+        return f"Curves are smoothed over {window}."
+    return f"Curves are smoothed over {smooth:.0%} of the budget." if smooth else ""
+
+
+def headings(metrics: Sequence[str]) -> list[str]:
+    """Of the columns of `numbers`."""
+    return ["Episodes", "Truncated", "Score", "On yardstick", "Final return", *metrics]
+
+
+def numbers(record: Record, metrics: Sequence[str]) -> list[str]:
+    """An entrant's line for one MDP, after its total."""
+    return [
+        number(record.episodes),
+        number(record.truncated or None),
+        score(record.score),
+        NONE if record.scores is record.normalised else score(record.normalised.mean()),
+        number(record.final_return),
+        *(number(record.reported(name)) for name in metrics),
+    ]
+
+
+def sweep_rows(sweep: Sweep) -> list[list[str]]:
+    """For each value: the value, the best score and its interval, the mean and the entrants."""
+    return [
+        [
+            value,
+            point(best.mean),
+            interval(best.mean),
+            score(fmean(sweep.scores(value))),
+            f"{len(rest) + 1:,}",
+        ]
+        for value, (best, *rest) in sweep.by_value.items()
+    ]
 
 
 def cautions(results: ResultSet) -> list[str]:
@@ -154,18 +190,20 @@ def cautions(results: ResultSet) -> list[str]:
         )
     if any(len(set(seeds)) > 1 for seeds in _seeds_by_mdp(results)):
         notes.append("The entrants' seeds differ: each one's results are means over its own.")
+    if rough := sum(cell.is_approximate for cell in results.cells):
+        notes.append(
+            f"mean_return is an estimate in {counted(rough, 'cell')} from polyglue 0.1.0, whose "
+            "single episodes were not kept. Run them into a new folder for the exact value."
+        )
     if len(results.versions) > 1:
         notes.append(f"These results come from polyglue versions {listed(results.versions)}.")
     return notes
 
 
 def seed_notes(results: ResultSet) -> list[str]:
-    """What too few seeds mean for the intervals."""
-    fewest = min((len(seeds) for row in _seeds_by_mdp(results) for seeds in row), default=FEW_SEEDS)
-    if fewest == 1:
+    """Why there are no intervals, if there are none."""
+    if any(len(seeds) == 1 for row in _seeds_by_mdp(results) for seeds in row):
         return ["One seed gives no interval, and a gap may be luck: add seeds with --seeds 0-9."]
-    if fewest < FEW_SEEDS:
-        return [f"With only {fewest} seeds, the intervals are narrower than they should be."]
     return []
 
 

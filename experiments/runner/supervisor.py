@@ -26,6 +26,8 @@ _GLANCE = 0.1  # seconds between looks at a busy worker
 _COMPILING_LINE = f"polyglue: {COMPILING}\n".encode()
 # Threads and the order of sets would make the numbers depend on the machine. A user's own stand.
 _REPEATABLE = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+# These are found after the call that caused them has ended.
+_AT_FAULT = {"illegal-action": "agent", "illegal-observation": "environment"}
 
 
 class WorkerLost(PolyglueError):
@@ -72,6 +74,7 @@ class Supervisor:
         if isinstance(output, Failure):
             result = CellResult(*cell.key, min(self.activity.steps, cell.mdp.steps))
             result.status, result.error = output.status, output.error
+            result.at_fault = _AT_FAULT.get(output.status, self.activity.call.role)
             result.seconds = time.perf_counter() - start
             output = CellOutput(result)
         output.log = self.take_log()

@@ -25,7 +25,7 @@ def all_tables(study: Study, steps: int) -> str:
     }
     opening = (
         f"{steps:,} steps, {seeds} seed{'s' * (seeds > 1)}. Rewards are per step. Brackets hold "
-        "95% bootstrap intervals over the seeds.\n"
+        "95% intervals over the seeds.\n"
         '"First" and "last" are tenths of the run. Distance, collisions and stalls are of the last.'
     )
     return "\n\n".join([opening, *(f"### {title}\n\n{table}" for title, table in parts.items())])

@@ -49,7 +49,7 @@ def paired(environment, **settings):
 
 def play(agent, environment, steps):
     """Go on without a new init, and give the returns."""
-    episodes = Episodes()
+    episodes = Episodes(steps)
     spend_compiled(agent, environment, SPEC, steps, 0, episodes, Activity())
     return episodes.returns
 

@@ -11,8 +11,9 @@ import pytest
 from polyglue.experiments.analysis.merging import Merged
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.report import print_tables, write_page
+from polyglue.experiments.report.charts import Chart, Line
 from polyglue.experiments.report.results import Results, load
-from polyglue.experiments.report.svg import SvgAxes
+from polyglue.experiments.report.svg import render
 from tests.results_folders import FAILED, mdp_named, write_folder
 
 BANDIT = "polyathlon/proving5"
@@ -23,7 +24,7 @@ class Page(HTMLParser):
     def __init__(self, results, path):
         super().__init__()
         self.tags, self.attributes, self.texts, self.rows = set(), [], [], []
-        write_page(results, path)
+        write_page(results, path, full=True)
         self.source = path.read_text("utf-8")
         self.feed(self.source)
         self.text = " ".join(self.texts)
@@ -71,11 +72,11 @@ def test_several_entrants_get_a_leaderboard_and_a_verdict(show):
     lines, page = show({"weak": {BANDIT: [351.298] * 6}, "strong": {BANDIT: [799] * 6}})
     assert "1 strong 799 1.000 [1.000, 1.000] 1.000" in lines
     assert "2 weak 351.3 0.000 [0.000, 0.000] 0.000" in lines
-    verdict = "A run of strong beats one of weak with probability 1.00 [1.00, 1.00]: a clear lead."
+    verdict = "A run of strong beats one of weak with probability 1.00 [0.61, 1.00]: a clear lead."
     assert verdict in " ".join(lines)
     assert verdict in page.text
-    assert ["weak", "0.00", "[0.00, 0.00]"] in [row[:3] for row in page.rows]
-    assert page.attributes.count(("fill-opacity", "0.18")) == 2
+    assert ["weak", "0.00", "[0.00, 0.39]"] in [row[:3] for row in page.rows]
+    assert page.attributes.count(("fill-opacity", "0.18")) == 6  # two entrants in three plots
 
 
 def test_two_lucky_seeds_are_no_verdict(show):
@@ -144,11 +145,8 @@ def test_the_figure_draws_the_curves_and_keeps_names_as_text(tmp_path):
 
 @pytest.mark.parametrize(("values", "log"), [([0, 10], False), ([-10_000, -1], True)])
 def test_svg_points_lie_on_their_gridlines(values, log):
-    axes = SvgAxes()
-    axes.plot([50, 100], values, color="red", linewidth=1, label="a")
-    if log:
-        axes.set_yscale("symlog", linthresh=1)
-    svg = axes.render("", "")
+    line = Line("a", "red", np.array([50, 100]), np.array(values))
+    svg = render(Chart("", "steps", "", [line], log_beyond=float(log)))
     heights = {label: y for y, label in re.findall(r'y="([\d.]+)" dy="4">([^<]+)', svg)}
     places = {label: x for x, label in re.findall(r'<text x="(\d+)" y="\d+">([^<]+)', svg)}
     first, last = ("-10k", "-1") if log else ("0", "10")

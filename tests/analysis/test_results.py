@@ -87,7 +87,7 @@ def test_failing_never_improves_a_rank(seed, name):
             agent: [CellResult(agent, name, i, 1001, 0, total) for i, total in enumerate(row)]
             for agent, row in zip("abc", totals, strict=True)
         }
-        records = make_records(mdp_named(name, 1001), cells)
+        records = make_records(mdp_named(name, 1001), cells, by_rank=name == "x")
         board = rank_entrants({agent: {name: records[agent]} for agent in records}, [name])
         return next(standing.rank for standing in board if standing.agent == "a")
 
@@ -211,3 +211,34 @@ def test_frame(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(PolyglueError, match="'frames' extra"):
         results.frame()
+
+
+def test_one_mdp_without_a_yardstick_makes_every_mdp_count_by_rank(tmp_path):
+    # With its yardstick scores of 1 and 0.9 beside ranks, b would lead on one narrow win in three.
+    car = "polyathlon/proving4"
+    totals = {
+        "a": {BANDIT: [800], car: [800], "x": [1]},
+        "b": {BANDIT: [790], car: [790], "x": [2]},
+    }
+    results = load(write_folder(tmp_path, totals))
+    assert results.by_rank
+    assert results.scores[..., 0].tolist() == [[1, 1, 0], [0, 0, 1]]
+    assert order(results) == [(1, "a"), (2, "b")]
+    assert results.frame().yardstick_score.notna().tolist() == [True, True, False] * 2
+
+
+def test_an_mdp_that_is_off_the_leaderboard_does_not_turn_it_to_ranks(tmp_path):
+    totals = {
+        "a": {BANDIT: [BEST], "x": [1]},
+        "b": {BANDIT: [BEST], "x": [2]},
+        "c": {BANDIT: [BEST]},
+    }
+    results = load(write_folder(tmp_path, totals))
+    assert [standing.mean.value for standing in results.leaderboard] == pytest.approx([1] * 3)
+    assert np.isnan(results.scores[:, 1]).all()
+
+
+def test_a_rank_scores_interval_counts_the_rivals_luck(tmp_path):
+    results = load(write_folder(tmp_path, {"a": {"x": [1] * 4}, "b": {"x": [0, 0, 0, 2]}}))
+    assert results.leaderboard[0].mean == results.probability_of_improvement("a", "b")
+    assert results.leaderboard[0].mean.interval[0] < 0.5

@@ -59,7 +59,9 @@ def test_the_compiled_loop_equals_the_core(mdp, steps, limit):
         plain = prove(python := ThroughPython(), polyathlon(mdp), steps, episode_limit=limit)
         assert (loop.call_count, python.starts) == (1, plain.episodes.counts.sum())
     assert np.array_equal(compiled.curve, plain.curve)
-    np.testing.assert_equal(vars(compiled.episodes), vars(plain.episodes))
+    ours, theirs = (vars(outcome.episodes) for outcome in (compiled, plain))
+    np.testing.assert_equal(vars(ours.pop("return_curve")), vars(theirs.pop("return_curve")))
+    np.testing.assert_equal(ours, theirs)
 
 
 @kernel
@@ -77,7 +79,7 @@ def test_the_compiled_loop_refuses_an_illegal_action():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=12), st.integers(1, 40))
 def test_blocks_of_episodes_hold_exact_sums(batches, kept):
     returns = np.arange(sum(batches), dtype=float)
-    episodes = Episodes(kept)
+    episodes = Episodes(2 * len(returns), kept)
     for batch in np.split(returns, np.cumsum(batches)[:-1]):
         episodes.extend(batch, np.full(len(batch), 2))
     assert len(episodes.counts) <= kept and (len(returns) > kept or set(episodes.counts) == {1})
