@@ -3,7 +3,7 @@
 import mmap
 from enum import IntEnum
 
-CALL, STEPS = range(2)  # the slots
+CALL, STEPS, _AGENT_PID, _CPU_BEFORE = range(4)  # the slots
 SIZE = 64  # bytes
 
 
@@ -62,9 +62,27 @@ class Activity:
         """How many steps the cell has taken."""
         return self.slots[STEPS]
 
+    @property
+    def agent_pid(self) -> int:
+        """The agent's own process, or 0."""
+        return self.slots[_AGENT_PID]
+
+    @agent_pid.setter
+    def agent_pid(self, pid: int) -> None:
+        self.slots[_AGENT_PID] = pid
+
+    @property
+    def cpu_before(self) -> float:
+        """The seconds of CPU time that this process used in earlier cells."""
+        return self.slots[_CPU_BEFORE] / 1e6
+
+    @cpu_before.setter
+    def cpu_before(self, seconds: float) -> None:
+        self.slots[_CPU_BEFORE] = round(seconds * 1e6)
+
     def reset(self) -> None:
         """Begin a new job."""
-        self.slots[CALL] = self.slots[STEPS] = 0
+        self._memory[:] = bytes(SIZE)
 
     def close(self) -> None:
         """Free the memory, and the descriptor that maps it."""

@@ -1,12 +1,14 @@
 """A cell is one entrant on one MDP with one seed. All of this is plain data."""
 
 import hashlib
+import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any
 
 Definition = dict[str, Any]  # what a results folder records of an entrant or an MDP
+ANY_CLASS = "*"  # as a target's attribute: the one agent that its file defines
 
 
 class Kind(Enum):
@@ -30,11 +32,18 @@ class Target:
     attribute: str = ""  # of the file or the module
     command: str = ""
     roots: tuple[str, ...] = field(default=(), compare=False)  # where its imports are looked for
+    folder: str = ""  # an entry's own working folder
+    fault: str = ""  # why an entry cannot be loaded at all
+    # Its Python files by path, as they stood when the run began.
+    sources: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_users(self) -> bool:
         """Whether a user wrote it, so that it may do anything."""
         return self.kind in (Kind.PYTHON, Kind.COMMAND)
+
+
+FilesRead = dict[Target, dict[str, str]]  # the digest of each file, by path
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,11 @@ class Entrant:
     frozen: bool = False
     is_compiled: bool = False  # known once it has been loaded
 
+    @property
+    def load_path(self) -> str:
+        """`load`, as an absolute path."""
+        return self.load and os.path.abspath(os.path.expanduser(self.load))
+
 
 @dataclass(frozen=True)
 class Mdp:
@@ -58,6 +72,9 @@ class Mdp:
     settings: dict[str, Any]
     steps: int
     episode_limit: int = 0  # 0: the environment's own, if it has one
+    evaluate: int = 0  # frozen episodes after the budget
+    cpu_limit: float = 0  # seconds for an entrant in a cell; 0: none
+    memory_limit: int = 0  # bytes
     # Known once it has been loaded:
     task_spec: str | None = field(default=None, compare=False)
     is_compiled: bool = field(default=False, compare=False)
@@ -69,14 +86,23 @@ class Mdp:
 
     def definition(self) -> Definition:
         """What must be the same wherever results under this name are compared."""
-        kept = ("name", "settings", "steps", "episode_limit")
+        kept = (
+            "name",
+            "settings",
+            "steps",
+            "episode_limit",
+            "evaluate",
+            "cpu_limit",
+            "memory_limit",
+        )
         return {"target": self.target.text} | {key: getattr(self, key) for key in kept}
 
     @classmethod
     def from_definition(cls, name: str, stored: Definition) -> "Mdp":
         """The MDP of stored results, which can be scored but not played."""
-        limit = stored.get("episode_limit", 0)
-        return cls(name, Target(stored["target"]), stored["settings"], stored["steps"], limit)
+        given = {part.name: stored[part.name] for part in fields(cls) if part.name in stored}
+        given |= {"name": name, "target": Target(stored["target"])}
+        return cls(**given)
 
 
 @dataclass(frozen=True)
@@ -87,6 +113,7 @@ class Cell:
     mdp: Mdp
     seed: int
     save_to: str = ""  # a file for what the agent has learned
+    unseeded: frozenset[str] = frozenset()  # the roles that cannot take the `seed` message
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -108,7 +135,7 @@ class CellResult:
     episodes: int = 0  # finished ones
     total_reward: float | None = None  # None for a failed cell
     seconds: float = 0.0
-    status: str = "ok"  # or crashed, timeout, illegal-action, illegal-observation, unsuitable
+    status: str = "ok"  # or a word for the failure, such as crashed or timeout
     error: str = ""
     curve: list[float] = field(default_factory=list)  # reward in each bin of `curve_edges(steps)`
     report: dict[str, float] = field(default_factory=dict)  # the environment's own metrics
@@ -120,6 +147,7 @@ class CellResult:
     at_fault: str = ""  # for a failed cell, the role whose call it was: `agent`, `environment`
     version: int = 2  # of the stored record; one of version 1 is measured again as it is read
     is_approximate: bool = False  # whether that took an estimate of MEAN_RETURN
+    made_with: dict[str, Any] = field(default_factory=dict)  # polyglue's version, and revisions
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -138,7 +166,18 @@ class CellOutput:
 
     result: CellResult
     episodes: dict[str, Any] = field(default_factory=dict)  # returns, lengths and counts
-    log: str = ""
+    log: str = ""  # what the entrant printed
+    task_log: str = ""
+    files_read: FilesRead = field(default_factory=dict)
+
+
+@dataclass
+class Failure:
+    """What a worker's job gives in place of its result."""
+
+    status: str
+    error: str
+    is_refusal: bool = False  # a PolyglueError, whose message is the whole story
 
 
 def cell_stem(agent: str, mdp: str, seed: int) -> str:

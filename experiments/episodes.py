@@ -126,6 +126,9 @@ class Outcome:
     episodes: Episodes
     curve: NDArray[np.float64]  # reward earned in each bin of `curve_edges`
     report: dict[str, float] = field(default_factory=dict)  # the environment's own metrics
+    final_return: float | None = None  # the mean over the frozen episodes, if there were any
+    evaluation_seconds: float = 0.0
+    environment_seconds: float = 0.0  # not measured in the compiled loop
 
     def enter_into(self, output: CellOutput, mdp: Mdp) -> None:
         """Fill in a cell's result and episodes."""

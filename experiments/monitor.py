@@ -1,8 +1,9 @@
 """Stands between the core and an environment: checks actions, and draws the learning curve."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -45,18 +46,26 @@ class ActionRules:
             (part - space.int_count, low, high) for part, low, high in ranges[space.int_count :]
         ]
 
-    def check(self, action: Action) -> None:
-        """Raise IllegalAction unless the action keeps the rules."""
+    def check(self, action: Action) -> Action:
+        """Raise IllegalAction unless the action keeps the rules. Returns it, less any spare parts.
+
+        A spare part is of a kind that the task has none of, as the 2009 Tetris sample's double is.
+        """
         try:
-            ints, doubles = action.intArray, action.doubleArray
-            shape = (len(ints), len(doubles), len(action.charArray))
+            ints, doubles, chars = action.intArray, action.doubleArray, action.charArray
+            shape = (len(ints), len(doubles), len(chars))
         except (AttributeError, TypeError):
             raise IllegalAction(f"{action!r:.80} is not an Action of three sequences") from None
         if shape != self._shape:
-            raise IllegalAction(
-                "the action has {} ints, {} doubles and {} chars, but the task spec declares "
-                "{}, {} and {}".format(*shape, *self._shape)
-            )
+            if any(
+                wanted not in (0, sent) for sent, wanted in zip(shape, self._shape, strict=True)
+            ):
+                raise IllegalAction(
+                    "the action has {} ints, {} doubles and {} chars, but the task spec declares "
+                    "{}, {} and {}".format(*shape, *self._shape)
+                )
+            parts = zip((ints, doubles, chars), self._shape, strict=True)
+            action = Action(*(part if wanted else [] for part, wanted in parts))
         try:
             for part, low, high in self._int_ranges:
                 number = ints.item(part) if type(ints) is _ARRAY else ints[part]
@@ -67,6 +76,7 @@ class ActionRules:
                     raise ValueError
         except (ValueError, TypeError, OverflowError):
             raise illegal_action([*ints, *doubles], self._lows, self._highs) from None
+        return action
 
 
 def rules_of(task_spec: str) -> ActionRules | None:
@@ -80,18 +90,28 @@ def rules_of(task_spec: str) -> ActionRules | None:
 class Monitor(EnvironmentWrapper):
     """Each call to the environment is followed by one to the agent, so it knows who is at work."""
 
-    def __init__(self, environment: Environment, steps: int, activity: Activity) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        steps: int,
+        activity: Activity,
+        on_bin: Callable[[], object] | None = None,
+    ) -> None:
+        """`on_bin` is called as each bin of the curve is completed."""
         super().__init__(environment)
         self._slots = activity.slots
-        self._edges: list[int] = curve_edges(steps).tolist()
-        self._bin = 0
+        self._edges: list[float] = [*curve_edges(steps).tolist(), math.inf]
+        self._bin, self._on_bin = 0, on_bin
         self._rules: ActionRules | None = None
-        self.curve = [0.0] * len(self._edges)
+        self.curve = [0.0] * len(self._edges)  # the last entry is for steps past the budget
+        self.seconds = 0.0  # spent in the environment
         self.spent = 0  # as RL-Glue counts steps
 
     def env_init(self) -> str:
         self._slots[CALL] = Call.env_init
+        start = perf_counter()
         task_spec = self.environment.env_init() or ""
+        self.seconds += perf_counter() - start
         self._rules = rules_of(task_spec)
         self._slots[CALL] = Call.agent_init
         return task_spec
@@ -100,16 +120,20 @@ class Monitor(EnvironmentWrapper):
         slots = self._slots
         slots[CALL] = _ENV_START
         slots[STEPS] = self.spent = self.spent + 1
+        start = perf_counter()
         observation = self.environment.env_start()
+        self.seconds += perf_counter() - start
         slots[CALL] = _AGENT_START
         return observation
 
     def env_step(self, action: Action) -> Transition:
         slots = self._slots
         if self._rules:
-            self._rules.check(action)
+            action = self._rules.check(action)
         slots[CALL] = _ENV_STEP
+        start = perf_counter()
         transition = self.environment.env_step(action)
+        self.seconds += perf_counter() - start
         try:
             # float(), so that a float32 reward is summed alike on both transports.
             reward = transition.r = float(transition.r)
@@ -118,8 +142,8 @@ class Monitor(EnvironmentWrapper):
             raise IllegalObservation(problem) from None
         if not math.isfinite(reward):
             raise IllegalObservation(f"the environment sent the reward {reward}")
-        while self.spent > self._edges[self._bin]:
-            self._bin += 1
+        if self.spent > self._edges[self._bin]:
+            self.close_bins(self.spent)
         self.curve[self._bin] += reward
         if transition.terminal:
             slots[CALL] = _AGENT_END
@@ -127,6 +151,14 @@ class Monitor(EnvironmentWrapper):
             slots[CALL] = _AGENT_STEP
             slots[STEPS] = self.spent = self.spent + 1
         return transition
+
+    def close_bins(self, step: int) -> None:
+        """Move on to the bin that holds this step."""
+        while step > self._edges[self._bin]:
+            self._bin += 1
+            if self._on_bin:
+                self._slots[CALL] = Call.agent_message
+                self._on_bin()
 
     def env_cleanup(self) -> None:
         self._slots[CALL] = Call.env_cleanup

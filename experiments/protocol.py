@@ -1,7 +1,10 @@
 """The 2009 proving protocol: init, a budget of steps spent in episodes, cleanup."""
 
 import dataclasses
+import inspect
 import math
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,8 +15,10 @@ from polyglue.experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcom
 from polyglue.experiments.monitor import Monitor
 from rlglue_bridge import Agent, Environment, parse_task_spec
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
-from rlglue_bridge.errors import IllegalObservation, PeerError
+from rlglue_bridge.errors import IllegalObservation, PeerError, PolyglueError, notify, one_line
 from rlglue_bridge.glue import Glue
+
+LONGEST_EVALUATION = 10_000  # transitions in a frozen episode, where the task sets no limit
 
 
 class Core(Protocol):
@@ -57,32 +62,89 @@ def prove(
     *,
     episode_limit: int = 0,
     kept_episodes: int = KEPT_EPISODES,
+    evaluate: int = 0,
     activity: Activity | None = None,
+    unseeded: Collection[str] = (),
+    on_bin: Callable[[], object] | None = None,
 ) -> Outcome:
-    """Run one agent on one MDP. Their seeds are derived from `seed` and the name `mdp`."""
+    """Run one agent on one MDP. Their seeds are derived from `seed` and the name `mdp`.
+
+    `evaluate` frozen episodes follow the budget, and leave the agent frozen. The roles in
+    `unseeded` get no `seed` message. `on_bin` is called after each hundredth of the budget.
+    """
     activity = activity or Activity()
-    monitor = Monitor(adopt_environment(environment), steps, activity)
+    monitor = Monitor(adopt_environment(environment), steps, activity, on_bin)
     glue = Glue(adopt_agent(agent), monitor)
+
+    def send_seed(call: Call, number: int) -> None:
+        if call.role not in unseeded:
+            activity.call = call
+            offer_seed(
+                glue.RL_env_message if call is Call.env_seed else glue.RL_agent_message, number
+            )
+
     agent_seed, environment_seed = derive_seeds(seed, mdp)
-    activity.call = Call.env_seed
-    glue.RL_env_message(f"seed {environment_seed}")
-    activity.call = Call.agent_seed
-    glue.RL_agent_message(f"seed {agent_seed}")
+    send_seed(Call.env_seed, environment_seed)
+    send_seed(Call.agent_seed, agent_seed)
     task_spec = glue.RL_init()
     episode_limit = episode_limit or monitor.episode_limit
     episodes = Episodes(steps, kept_episodes)
-    if runs_on_kernels(agent) and runs_on_kernels(environment):
+    if runs_on_kernels(agent) and runs_on_kernels(environment) and not on_bin:
         from polyglue.experiments.compiled_loop import spend_compiled
 
         budget = (parse_task_spec(task_spec), steps, episode_limit, episodes, activity)
         curve = spend_compiled(agent, environment, *budget)  # type: ignore[arg-type]
     else:
         spend_budget(glue, steps, episode_limit, episodes)
-        curve = np.array(monitor.curve)
+        monitor.close_bins(steps + 1)
+        curve = np.array(monitor.curve[:-1])
     activity.call = Call.env_message
-    report = as_columns(monitor.report(), "env")
+    outcome = Outcome(episodes, curve, as_columns(monitor.report(), "env"))
+    activity.call, start = Call.agent_message, time.perf_counter()
+    if evaluate and glue.RL_agent_message("freeze") == "ok":
+        # With no new init, at which a task may draw a new maze or new arms.
+        send_seed(Call.env_seed, derive_seeds(environment_seed, "evaluation")[1])
+        outcome.final_return = math.fsum(episode_returns(glue, evaluate, episode_limit)) / evaluate
+        outcome.evaluation_seconds = time.perf_counter() - start
     glue.RL_cleanup()
-    return Outcome(episodes, curve, report)
+    outcome.environment_seconds = monitor.seconds
+    return outcome
+
+
+def episode_returns(core: Core, count: int, episode_limit: int) -> Iterator[float]:
+    """Play episodes outside any budget. A policy may never end one, so each has a limit."""
+    for _ in range(count):
+        core.RL_episode(episode_limit or LONGEST_EVALUATION + 1)
+        yield core.RL_return()
+
+
+def offer_seed(send: Callable[[str], object], seed: int) -> None:
+    """Send `seed N`. The 2009 driver sent no such message, so a program may well raise on it."""
+    try:
+        send(f"seed {seed}")
+    except PolyglueError:
+        raise
+    except Exception as error:
+        notify(f"playing on unseeded, since the `seed` message raised {one_line(error)}")
+
+
+def instruct(agent: Agent, message: str) -> None:
+    """Send a message that must be answered `ok`."""
+    reply = agent.agent_message(message) or ""
+    if reply.startswith("error: "):
+        raise PolyglueError(reply.removeprefix("error: "))
+    if reply != "ok":
+        raise PolyglueError(f"the agent answered {message!r} with {reply[:80]!r}, not 'ok'")
+
+
+def agent_report(agent: Any) -> dict[str, float]:
+    """The numbers in an agent's `report()`. Empty if that name means something else to it."""
+    try:
+        inspect.signature(agent.report).bind()
+    except (TypeError, ValueError):
+        return {}
+    items = report.items() if isinstance(report := agent.report(), Mapping) else ()
+    return {str(name): float(value) for name, value in items if hasattr(value, "__float__")}
 
 
 def as_columns(report: dict[str, float], owner: str) -> dict[str, float]:

@@ -9,6 +9,7 @@ class BundledAgent(NamedTuple):
 
     target: str  # within the polyglue package
     summary: str
+    revision: int = 1  # raised whenever its numbers move, so that results are never blended
 
 
 class Family(NamedTuple):
@@ -17,6 +18,7 @@ class Family(NamedTuple):
     target: str
     steps: int  # the default budget
     mdps: list[str]
+    revision: int = 1
 
 
 def _numbered(prefix: str, first: int, last: int) -> list[str]:
@@ -67,6 +69,12 @@ def bundled_class(name: str) -> Any:
     if name == GYMNASIUM:
         return pkgutil.resolve_name("polyglue.environments.gymnasium_task:GymnasiumTask")
     return pkgutil.resolve_name(f"polyglue.{(AGENTS.get(name) or FAMILIES[name]).target}")
+
+
+def revision_of(name: str) -> int | None:
+    """The revision of a bundled agent or environment family. None for any other name."""
+    entry = AGENTS.get(name) or FAMILIES.get(name)
+    return entry.revision if entry else None
 
 
 def mdp_names() -> list[str]:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Lab
+from tests.projects import TASK, write
 
 settings.register_profile(
     "seeded",
@@ -20,3 +21,11 @@ def lab(tmp_path):
     programs = Lab(tmp_path)
     yield programs
     programs.close()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working folder but for `task.py`, whose `Pay` pays the action."""
+    monkeypatch.chdir(tmp_path)
+    write("task.py", TASK)
+    return tmp_path

@@ -116,7 +116,7 @@ class Lab:
             return list(csv.DictReader(file))
 
     def numbers(self, out="out"):
-        return [{k: v for k, v in row.items() if k != "seconds"} for row in self.rows(out)]
+        return [{k: v for k, v in row.items() if "seconds" not in k} for row in self.rows(out)]
 
     def survivors(self):
         found = []

@@ -60,8 +60,8 @@ class Merged:
                 for name in run["mdps"]:
                     self.planned[labels[agent], self.mdps[name].name].update(seeds)
         self.commands[folder] = list(dict.fromkeys(str(run["command"]) for run in manifest["runs"]))
-        if (version := str(manifest.get("polyglue_version", "unknown"))) not in self.versions:
-            self.versions.append(version)
+        versions = (str(run.get("polyglue_version", "unknown")) for run in manifest["runs"])
+        self.versions[:] = dict.fromkeys([*self.versions, *versions])
 
     def _label(
         self, agent: str, definition: dict[str, Any], cells: list[CellResult], folder: Path

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from polyglue.experiments.analysis.migration import upgrade_manifest
 from polyglue.experiments.cells import CellOutput, CellResult, Mdp
 from polyglue.experiments.episodes import remeasure
 from rlglue_bridge.errors import PolyglueError
@@ -35,6 +36,8 @@ COLUMNS = (
     "seconds",
     "status",
     "truncated",
+    "final_return",
+    "cpu_seconds",
 )
 
 
@@ -63,6 +66,8 @@ def writing_to(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise PolyglueError(f"another run is writing to {folder}; use another --out") from None
+        except OSError:  # some network file systems have no locks
+            pass
         for part in ("", "cells", "episodes", "logs"):
             for partial in (folder / part).glob(PARTIAL_FILES):  # left by a run that was killed
                 partial.unlink()
@@ -71,7 +76,7 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
     """Write it under the current format version."""
-    _write(folder / MANIFEST, json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1))
+    _write(folder / MANIFEST, json.dumps(manifest | {"format_version": FORMAT_VERSION}, indent=1))
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -81,23 +86,27 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise PolyglueError(f"{folder} holds no results: it has no {MANIFEST}")
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
-        if manifest["format_version"] not in (1, FORMAT_VERSION):
+        if manifest["format_version"] == 1:
+            upgrade_manifest(manifest)
+        elif manifest["format_version"] != FORMAT_VERSION:
             raise PolyglueError(
                 f"{path} has format version {manifest['format_version']}, and this polyglue reads "
-                f"versions up to {FORMAT_VERSION}"
+                f"versions 1 to {FORMAT_VERSION}"
             )
         return manifest | {key: manifest[key] for key in ("agents", "mdps", "runs")}
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise PolyglueError(f"{path} is damaged, or is not polyglue's") from None
 
 
 def write_cell(folder: Path, output: CellOutput) -> None:
     """The record is written last: a cell counts as done once that exists."""
     stem = output.result.stem
-    if output.log:
-        _write(log_path(folder, output.result), output.log)
-    else:
-        log_path(folder, output.result).unlink(missing_ok=True)  # a failed attempt's
+    for is_tasks, text in enumerate((output.log, output.task_log)):
+        path = log_path(folder, output.result, bool(is_tasks))
+        if text:
+            _write(path, text)
+        else:
+            path.unlink(missing_ok=True)  # a failed attempt's
     if output.episodes:
         (folder / "episodes").mkdir(exist_ok=True)
         with atomic_write(folder / "episodes" / f"{stem}.npz") as file:
@@ -105,9 +114,16 @@ def write_cell(folder: Path, output: CellOutput) -> None:
     _write(folder / "cells" / f"{stem}.json", json.dumps(vars(output.result)))
 
 
-def log_path(folder: Path, result: CellResult) -> Path:
-    """Where what a cell's programs printed is kept."""
-    return folder / "logs" / f"{result.stem}.log"
+def log_path(folder: Path, result: CellResult, is_tasks: bool = False) -> Path:
+    """Where what the cell's entrant printed is kept, or what its task did."""
+    return folder / "logs" / f"{result.stem}{'.task' * is_tasks}.log"
+
+
+def files_of(folder: Path, result: CellResult) -> list[Path]:
+    """Every file that a cell may have, its record first."""
+    bulky = [log_path(folder, result, is_tasks) for is_tasks in (False, True)]
+    stem = result.stem
+    return [folder / "cells" / f"{stem}.json", folder / "episodes" / f"{stem}.npz", *bulky]
 
 
 def read_cells(folder: Path) -> list[CellResult]:

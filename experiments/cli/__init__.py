@@ -3,12 +3,28 @@
 import io
 import signal
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from polyglue.experiments.cli import commands, roles
 from polyglue.experiments.exits import exit_on_faults
 from rlglue_bridge.errors import notify
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option that takes one value would keep the last of several, and drop the rest."""
+        _, _, seen = self.make_parser(ctx).parse_args(args=list(args))
+        for option in seen:
+            if seen.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", False)
+            ):
+                raise typer.BadParameter("it was given twice", param_hint=option.opts[0])
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="The RL Competition 2009: its agents, its environments and RL-Glue.",
@@ -17,12 +33,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(commands.run)
-app.command("list")(commands.list_names)
-for command in (commands.report, commands.replay, commands.check):
-    app.command()(command)
-for role in (roles.core, roles.agent, roles.env, roles.experiment):
-    app.command()(role)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "run": commands.run,
+    "list": commands.list_names,
+    "report": commands.report,
+    "replay": commands.replay,
+    "check": commands.check,
+    "core": roles.core,
+    "agent": roles.agent,
+    "env": roles.env,
+    "experiment": roles.experiment,
+}
+for name, command in _COMMANDS.items():
+    app.command(name, cls=_Command)(command)
 
 
 def main() -> None:

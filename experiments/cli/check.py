@@ -13,7 +13,7 @@ from polyglue.experiments.config.validation import validate_bundled, validate_md
 from polyglue.experiments.formatting import duration
 from polyglue.experiments.monitor import ActionRules, rules_of
 from polyglue.experiments.runner.entrants import validated
-from polyglue.experiments.runner.peers import start_agent
+from polyglue.experiments.runner.worker.peers import start_agent
 from rlglue_bridge import Action, Observation, PolyglueError
 from rlglue_bridge.errors import one_line
 from rlglue_bridge.glue import Glue
@@ -70,7 +70,7 @@ class _Trial:
 
     def findings(self) -> Iterator[str]:
         """Yields each rule that the agent keeps. Raises at the first that it breaks."""
-        with start_agent(self.entrant) as peer:
+        with start_agent(self.entrant, self.mdps[0]) as peer:
             connection = peer.connect(self.timeout)
             yield self.doing
             agent = _CheckedAgent(connection)
@@ -153,6 +153,10 @@ def check_agent(agent: str, tasks: list[str], settings: list[str], timeout: floa
     # A slip of the user's is no fault of the agent, and is refused here.
     names, limit = tasks or _default_tasks(agent, settings), timeout or 1e9
     entrant, mdps = validated(RunConfig(names, agent, settings=settings, timeout=limit))
+    for mdp in mdps:  # nor is a task that cannot be played here
+        if mdp.target.kind is Kind.COMMAND or mdp.task_spec is None:
+            fault = "is a program of its own" if mdp.target.command else "fails as it loads"
+            raise PolyglueError(f"no agent can be checked on {mdp.name}, which {fault}")
     trial = _Trial(entrant, mdps, limit if entrant.target.is_users else max(limit, _COMPILE_TIME))
     print(f"Checking {entrant.label} on {', '.join(mdp.name for mdp in mdps)}", flush=True)
     try:

@@ -107,7 +107,7 @@ def replay(
     from polyglue.experiments.replay import replay as film
     from polyglue.experiments.replay.catalogue import scene_for
     from polyglue.experiments.runner.entrants import validated
-    from polyglue.experiments.runner.peers import start_agent
+    from polyglue.experiments.runner.worker.peers import start_agent
     from rlglue_bridge.remote import RemoteAgent
 
     config = RunConfig(what, agent, settings=settings, steps=steps, load=load, frozen=frozen)
@@ -119,7 +119,7 @@ def replay(
     scene_for(environment, mdp.name)  # refuses what cannot be drawn, before a folder is made
     with contextlib.ExitStack() as stack:
         if entrant.target.kind is Kind.COMMAND:
-            peer = stack.enter_context(start_agent(entrant))
+            peer = stack.enter_context(start_agent(entrant, mdp))
             player: Agent = RemoteAgent(peer.connect(config.timeout))
         else:
             player = make_agent(entrant)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from polyglue.experiments.analysis import store
-from polyglue.experiments.analysis.manifest import join_experiment
+from polyglue.experiments.analysis.manifest import record_run
 from polyglue.experiments.cells import CellOutput, CellResult, Mdp, Target
 from polyglue.experiments.config.parsing import expand_sweep, parse_seeds
 from polyglue.experiments.episodes import Episodes, Outcome
@@ -53,7 +53,7 @@ def conduct(
     with store.writing_to(folder):
         agents = {agent: {"target": "remote", "settings": {}}}
         mdps = {mdp.name: mdp.definition() for mdp, _ in rounds}
-        join_experiment(folder, agents, mdps, {"command": command, "seeds": "0"})
+        record_run(folder, agents, mdps, {"command": command, "seeds": "0"})
         try:
             for number, (mdp, prepare) in enumerate(rounds, start=1):
                 result = CellResult(agent, mdp.name, 0, 0)

@@ -7,7 +7,7 @@ from functools import partial
 from polyglue.experiments.cells import Mdp
 from polyglue.experiments.config.loading import make_environment
 from polyglue.experiments.config.targets import find_mdps
-from polyglue.experiments.protocol import derive_seeds
+from polyglue.experiments.protocol import derive_seeds, offer_seed
 from polyglue.experiments.registry import mdp_names
 from rlglue_bridge import Action, Environment, PolyglueError, Transition
 from rlglue_bridge.interfaces import CutOff, EnvironmentWrapper
@@ -29,7 +29,7 @@ _TRAINERS = (
 def _open(mdp: Mdp, seed: int | None) -> Environment:
     environment = make_environment(mdp)
     if seed is not None:
-        environment.env_message(f"seed {derive_seeds(seed, mdp.name)[1]}")
+        offer_seed(environment.env_message, derive_seeds(seed, mdp.name)[1])
     return environment
 
 

@@ -43,8 +43,10 @@ def agent(
     wait: options.Patience = 0,
 ) -> None:
     """Be the agent of any core."""
-    from polyglue.experiments.config.loading import instruct, make_agent, prepare_agent
-    from polyglue.experiments.runner.peers import become
+    from polyglue.experiments.config.loading import make_agent, prepare_agent
+    from polyglue.experiments.config.user_code import seed_globals
+    from polyglue.experiments.protocol import instruct, offer_seed
+    from polyglue.experiments.runner.worker.peers import become
     from rlglue_bridge.serving import serve_agent
 
     address, entrant = address_from(host, port), find_agent(name, load, frozen, settings or ())
@@ -52,10 +54,11 @@ def agent(
         if settings or load or frozen or save or seed is not None:
             raise PolyglueError("a cmd: agent takes its options in its own command")
         become(entrant.target, address)
+    seed_globals(seed)
     served = make_agent(entrant)
     prepare_agent(served, entrant)
     if seed is not None:
-        served.agent_message(f"seed {seed}")
+        offer_seed(served.agent_message, seed)
     serve_agent(served, address, wait)
     if save:
         instruct(served, f"save {save}")
@@ -76,7 +79,7 @@ def env(
 ) -> None:
     """Be the environment of any core. Each RL_init moves to the next MDP."""
     from polyglue.experiments.cli.hosting import Rotation, bundled_shell
-    from polyglue.experiments.runner.peers import become
+    from polyglue.experiments.runner.worker.peers import become
     from rlglue_bridge.serving import serve_environment
 
     address, given = address_from(host, port), dict(map(parse_pair, settings or ()))
@@ -123,7 +126,7 @@ def experiment(
         raise PolyglueError("give just one of MDP names, --inits and --shell (with its --set)")
     budget = parse_count("steps", steps or FAMILIES["polyathlon"].steps)
     limit = parse_count("the episode limit", episode_limit, low=0)
-    mdps = find_mdps(what or (), steps, limit) or [
+    mdps = find_mdps(what or (), steps=steps, episode_limit=limit) or [
         Mdp(f"init{number + 1}", Target("remote"), {}, budget, limit)
         for number in range(parse_count("inits", inits or 1, high=100_000))
     ]

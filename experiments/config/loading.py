@@ -2,12 +2,12 @@
 
 import dataclasses
 import inspect
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
 from polyglue.experiments.config.parsing import interpreted
 from polyglue.experiments.config.user_code import user_class, user_module
+from polyglue.experiments.protocol import instruct
 from polyglue.experiments.registry import bundled_class
 from rlglue_bridge import Agent, Environment, PolyglueError
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
@@ -26,6 +26,14 @@ class Keywords(NamedTuple):
         alike = (name for name in self.names if setting_name(name) == setting_name(key))
         return key if key in self.names else next(alike, None)
 
+    def recorded(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """As labels and definitions have them: in lower case, unless the case could matter."""
+        is_caseless = len({setting_name(name) for name in self.names}) == len(self.names)
+        return {
+            setting_name(key) if is_caseless and key in self.names else key: value
+            for key, value in settings.items()
+        }
+
     def match(self, settings: dict[str, Any], also: tuple[str, ...] = ()) -> dict[str, Any]:
         """The settings under the class's own names. `also` are further names to suggest."""
         for key in settings:
@@ -41,6 +49,8 @@ def find_class(target: Target) -> Any:
     """The class or factory behind a target, imported into this process."""
     if target.kind is Kind.COMMAND:
         raise PolyglueError(f"{target.text!r} is a program, which this command cannot host")
+    if target.fault:
+        raise PolyglueError(target.fault)
     if target.attribute:
         return user_class(target)
     if target.module:  # it registers a Gymnasium task
@@ -60,23 +70,22 @@ def keywords_of(cls: Any) -> Keywords:
     return Keywords(tuple(named), any(p.kind is p.VAR_KEYWORD for p in parameters))
 
 
-def construct(cls: Any, settings: dict[str, Any], also: tuple[str, ...] = ()) -> Any:
+def construct(cls: Any, settings: dict[str, Any]) -> Any:
     """A class with a `settings_type` gets one of those. Any other gets keywords."""
-    settings = keywords_of(cls).match(settings, also)
+    settings = keywords_of(cls).match(settings)
     if hasattr(cls, "settings_type"):
         return cls(cls.settings_type.parse(settings))
     return cls(**{key: interpreted(value) for key, value in settings.items()})
 
 
-def make_agent(entrant: Entrant) -> Agent:
+def make_agent(entrant: Entrant, mdp: Mdp | None = None) -> Agent:
     """A new instance, which has not yet been told to load or freeze."""
     return adopt_agent(construct(find_class(entrant.target), entrant.settings))
 
 
-def make_environment(mdp: Mdp) -> Environment:
-    """A new instance. A mistyped setting may have been meant for the suite file itself."""
-    suite_keys = ("steps", "episode_limit")
-    return adopt_environment(construct(find_class(mdp.target), mdp.settings, suite_keys))
+def make_environment(mdp: Mdp, cls: Any = None) -> Environment:
+    """A new instance. `cls` is its class, if that has been found already."""
+    return adopt_environment(construct(cls or find_class(mdp.target), mdp.settings))
 
 
 def prepare_agent(agent: Agent, entrant: Entrant) -> None:
@@ -84,15 +93,6 @@ def prepare_agent(agent: Agent, entrant: Entrant) -> None:
     if entrant.load and entrant.settings:
         raise PolyglueError("a saved agent brings its own settings, so --load takes no --set")
     if entrant.load:
-        instruct(agent, f"load {Path(entrant.load).expanduser().absolute()}")
+        instruct(agent, f"load {entrant.load_path}")
     if entrant.frozen:
         instruct(agent, "freeze")
-
-
-def instruct(agent: Agent, message: str) -> None:
-    """Send a message that must be answered `ok`."""
-    reply = agent.agent_message(message) or ""
-    if reply.startswith("error: "):
-        raise PolyglueError(reply.removeprefix("error: "))
-    if reply != "ok":
-        raise PolyglueError(f"the agent answered {message!r} with {reply[:80]!r}, not 'ok'")

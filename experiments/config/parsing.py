@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import string
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from rlglue_bridge.settings import convert
 
 MAX_STEPS = 2**31 - 1  # RL_num_steps is a 32-bit int
 MAX_CELLS = 1_000_000
+_SECONDS = {"": 1, "s": 1, "sec": 1, "seconds": 1, "m": 60, "min": 60, "minutes": 60, "h": 3600}
+_PREFIXES = ["", "k", "m", "g", "t"]
 
 
 def parse_count(name: str, value: object, low: int = 1, high: int = MAX_STEPS) -> int:
@@ -24,6 +27,31 @@ def parse_count(name: str, value: object, low: int = 1, high: int = MAX_STEPS) -
     if not low <= count <= high:
         raise PolyglueError(f"{name} must be from {low:,} to {high:,}, not {count:,}")
     return count
+
+
+def parse_seconds(name: str, value: object) -> float:
+    """A time written as 90, 90s, 1.5min or 2h."""
+    number, unit = _with_unit(name, value)
+    if number <= 0 or unit not in _SECONDS:
+        raise PolyglueError(
+            f"{name} must be more than 0 seconds, such as 90 or 5min, not {value!r}"
+        )
+    return number * _SECONDS[unit]
+
+
+def parse_bytes(name: str, value: object) -> int:
+    """A size written as 500MB or 1.5 GiB. Both count in 1024s. A bare number is in bytes."""
+    number, unit = _with_unit(name, value)
+    prefix = unit.removesuffix("b").removesuffix("i")
+    if prefix not in _PREFIXES or (size := number * 1024 ** _PREFIXES.index(prefix)) < 2**20:
+        raise PolyglueError(f"{name} must be 1MB or more, such as 500MB or 1GB, not {value!r}")
+    return int(size)
+
+
+def _with_unit(name: str, value: object) -> tuple[float, str]:
+    text = str(value).strip().lower()
+    number = text.rstrip(string.ascii_lowercase)
+    return convert(name, number or text, float), text[len(number) :]
 
 
 def checked_seeds(given: int | str | Iterable[int | str]) -> list[int]:

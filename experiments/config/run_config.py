@@ -1,6 +1,7 @@
 """The one declaration of a run's options. `polyglue.run` and `polyglue run` are made from it."""
 
 import copy
+import dataclasses
 import inspect
 import json
 import os
@@ -10,17 +11,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
+from polyglue.experiments.cells import Entrant
+from polyglue.experiments.config.entries import Entries, is_entry, normalised_label
 from polyglue.experiments.config.parsing import (
     Text,
     checked_seeds,
     interpreted,
     parse_count,
     parse_pair,
+    parse_seconds,
     plain,
 )
+from polyglue.experiments.config.suite_file import read_terms
 from polyglue.experiments.config.targets import find_agent, find_mdps
 from polyglue.experiments.episodes import KEPT_EPISODES
 from polyglue.experiments.formatting import seeds_text
+from polyglue.experiments.registry import AGENTS
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.settings import convert
 
@@ -53,6 +59,9 @@ class RunConfig:
             Flag("AGENT", f"{AGENT_FORMS} Repeat it for several.", ("--agent", "-a"), True),
         ] = (),
         *,
+        entries: Annotated[
+            File | None, Flag("DIR", "Each .py file, subfolder or zip in it is an entrant.")
+        ] = None,
         settings: Annotated[
             Mapping[str, Any] | Sequence[str] | None,
             Flag("KEY=VALUE", "A setting; `polyglue list NAME` shows them.", ("--set",), True),
@@ -77,6 +86,15 @@ class RunConfig:
             Count, Flag("SECONDS", "The time limit for one call to an entrant.")
         ] = DEFAULT_TIMEOUT,
         episode_limit: Annotated[Count, Flag("N", "Cut episodes off at this many steps.")] = 0,
+        evaluate: Annotated[
+            Count, Flag("N", "After the budget, play N episodes with the agent frozen.")
+        ] = 0,
+        cpu_limit: Annotated[
+            Count | None, Flag("SECONDS", "The CPU time that an entrant may use in a cell.")
+        ] = None,
+        memory_limit: Annotated[
+            Count | None, Flag("1GB", "The memory that an entrant may hold.")
+        ] = None,
         keep_episodes: Annotated[
             Count, Flag("N", "Past this many in a cell, episodes are stored in blocks.")
         ] = KEPT_EPISODES,
@@ -88,38 +106,68 @@ class RunConfig:
         save: Annotated[
             File | None, Flag("FILE.npz|DIR", "Save what each agent learned.", recorded=False)
         ] = None,
+        replace: Annotated[
+            str | Sequence[str],
+            Flag("LABEL", "Play an entrant again, with its new code.", (), True, recorded=False),
+        ] = (),
+        withdraw: Annotated[
+            str | Sequence[str],
+            Flag("LABEL", "Take an entrant off the leaderboard.", (), True, recorded=False),
+        ] = (),
         scheduler: Annotated[
             str | None, Flag("ADDRESS", "Run the cells on this Dask cluster.", recorded=False)
         ] = None,
+        debug: Annotated[
+            bool, Flag("", "Play in this process, where breakpoint() and print work.")
+        ] = False,
         quiet: Annotated[bool, Flag("", "Show no progress.", recorded=False)] = False,
     ) -> None:
         given = dict(locals())
         tasks = [str(name) for name in _listed(what)]
-        self.mdps = find_mdps(tasks, steps, episode_limit)
-        self.agents = [find_agent(agent, load, frozen) for agent in _listed(agents)]
-        if not (self.mdps and self.agents):
+        self.mdps = find_mdps(tasks, **read_terms(given))
+        self._entries = Entries()
+        self.agents = [self._agent(agent, load, frozen) for agent in _listed(agents)]
+        if folder := _path("entries", entries):
+            self.agents += self._entries.in_folder(folder)
+        self.replace, self.withdraw = (
+            [normalised_label(str(label)) for label in _listed(labels)]
+            for labels in (replace, withdraw)
+        )
+        if not (self.mdps and (self.agents or self.withdraw)):
             raise PolyglueError("a run needs an MDP or suite, and an --agent; see `polyglue list`")
+        for agent in self.agents:
+            if agent.frozen and not agent.load:
+                name = agent.label or agent.target.text
+                raise PolyglueError(f"{name} would be frozen before it has learned; --load it too")
         self.settings = _sweep(settings or {})
         self.seeds = checked_seeds(seeds)
         self.transport: str = convert("transport", transport, Literal["socket", "direct"])
         self.jobs = _cores() if jobs is None else parse_count("jobs", jobs, high=MAX_JOBS)
         self.out = _path("out", out)
-        self.timeout: float = convert("timeout", timeout, float)
-        if self.timeout <= 0:
-            raise PolyglueError(f"timeout must be more than 0 seconds, not {self.timeout:g}")
+        if (self.replace or self.withdraw) and not self.out:
+            raise PolyglueError("--replace and --withdraw need the --out that has the results")
+        self.timeout = parse_seconds("timeout", timeout)
         self.keep_episodes = parse_count("keep-episodes", keep_episodes)
         self.one_instance: bool = convert("one-instance", one_instance, bool)
         self.save = _path("save", save)
         self.scheduler: str | None = scheduler and convert("scheduler", scheduler, str)
+        self.debug: bool = convert("debug", debug, bool)
         self.quiet = quiet
         self.folder = os.getcwd()  # against which paths and commands are read
         pairs = [f"{key}={_typed(one)}" for key, values in self.settings.items() for one in values]
         self.command = _command(tasks, given | {"settings": pairs, "seeds": seeds_text(self.seeds)})
 
+    def _agent(self, given: str, load: File | None, frozen: bool) -> Entrant:
+        """An entry may be named as an agent is, unless that name is a bundled agent's."""
+        if given.strip().lower() not in AGENTS and is_entry(path := Path(given).expanduser()):
+            return dataclasses.replace(self._entries.one(path), load=str(load or ""), frozen=frozen)
+        return find_agent(given, load, frozen)
+
     def for_cells(self) -> Self:
         """A copy without the lists, which a cell does not need and which may be long."""
         light = copy.copy(self)
         light.mdps, light.agents, light.seeds, light.settings, light.command = [], [], [], {}, ""
+        light._entries = Entries()
         return light
 
 

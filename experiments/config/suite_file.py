@@ -2,19 +2,27 @@
 
 import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from polyglue.experiments.cells import Mdp
-from polyglue.experiments.config.parsing import Text, parse_count
+from polyglue.experiments.config.parsing import Text, parse_bytes, parse_count, parse_seconds
 from rlglue_bridge.errors import PolyglueError, unknown
 from rlglue_bridge.settings import setting_name
 
 MAX_BYTES = 2**22
-_SHARED_KEYS = ("steps", "episode_limit")
-MDP_KEYS = ("name", "env", *_SHARED_KEYS)  # any other is a setting of the environment
+# The terms on which an MDP is played, which a suite file or a run may set, and how each is read.
+_TERMS: dict[str, Callable[[str, object], float]] = {
+    "steps": parse_count,
+    "episode_limit": partial(parse_count, low=0),
+    "evaluate": partial(parse_count, low=0, high=1_000_000),
+    "cpu_limit": parse_seconds,
+    "memory_limit": parse_bytes,
+}
+MDP_KEYS = ("name", "env", *_TERMS)  # any other is a setting of the environment
 
 
 def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
@@ -24,8 +32,8 @@ def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
             raise PolyglueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
         shared = _folded(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         tables = shared.pop("mdp", [])
-        for key in shared.keys() - _SHARED_KEYS:
-            raise unknown("key", key, (*_SHARED_KEYS, "mdp"))
+        for key in shared.keys() - _TERMS.keys():
+            raise unknown("key", key, (*_TERMS, "mdp"))
         tables = [tables] if isinstance(tables, dict) else tables
         if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
             raise PolyglueError("it needs an [[mdp]] table for each MDP")
@@ -68,12 +76,14 @@ def _read_mdp(table: dict[str, Any], find_environment: Callable[[str], Mdp]) -> 
     name = str(table.get("name", "")).strip()
     if settings and not name:
         raise PolyglueError(f"an MDP that sets {next(iter(settings))!r} needs a name of its own")
-    return replace(
-        with_settings(base, settings),
-        name=name or base.name,
-        steps=parse_count("steps", table.get("steps", base.steps)),
-        episode_limit=parse_count("episode_limit", table.get("episode_limit", 0), low=0),
-    )
+    return replace(with_settings(base, settings), name=name or base.name, **read_terms(table))
+
+
+def read_terms(given: Mapping[str, object]) -> dict[str, Any]:
+    """The budget and the limits among `given`, checked."""
+    return {
+        key: read(key, given[key]) for key, read in _TERMS.items() if given.get(key) is not None
+    }
 
 
 def with_settings(mdp: Mdp, settings: dict[str, Any]) -> Mdp:

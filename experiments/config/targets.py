@@ -8,8 +8,9 @@ from pathlib import Path
 
 from polyglue.experiments import registry
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
-from polyglue.experiments.config.parsing import parse_count, parse_pair
-from polyglue.experiments.config.suite_file import read_suite
+from polyglue.experiments.config.parsing import parse_pair
+from polyglue.experiments.config.sources import import_roots
+from polyglue.experiments.config.suite_file import read_suite, read_terms
 from polyglue.experiments.registry import AGENTS, DEFAULT_STEPS, FAMILIES, GYMNASIUM, SUITES
 from rlglue_bridge.errors import PolyglueError, unknown
 from rlglue_bridge.settings import convert, setting_name
@@ -19,18 +20,14 @@ _BRACKETS = re.compile(r"(.+?)\[(\s*[\w -]+=.*)\]")
 _LABELLED = re.compile(r"([^=:\[]+)=(.+)", re.DOTALL)
 
 
-def find_mdps(names: Iterable[str], steps: object = None, episode_limit: object = 0) -> list[Mdp]:
-    """The MDPs of suites, suite files and single names, with any overrides applied."""
+def find_mdps(names: Iterable[str], **overrides: object) -> list[Mdp]:
+    """The MDPs of suites, suite files and single names. `overrides` are such as `steps`."""
     found: dict[str, Mdp] = {}
     for mdp in (mdp for name in names for mdp in _expand(name.strip())):
         if found.setdefault(mdp.name, mdp) != mdp:
             raise PolyglueError(f"two different MDPs are named {mdp.name!r}")
-    budget = None if steps is None else parse_count("steps", steps)
-    limit = parse_count("the episode limit", episode_limit, low=0)
-    return [
-        replace(mdp, steps=budget or mdp.steps, episode_limit=limit or mdp.episode_limit)
-        for mdp in found.values()
-    ]
+    terms = {key: value for key, value in read_terms(overrides).items() if value}
+    return [replace(mdp, **terms) for mdp in found.values()]
 
 
 def _expand(name: str) -> list[Mdp]:
@@ -62,7 +59,7 @@ def _other(name: str, suggestions: Iterable[str], folder: Path = Path()) -> Mdp:
     if family.lower() == GYMNASIUM and task:
         module = task.rpartition(":")[0]
         kind = Kind.PYTHON if module else Kind.GYMNASIUM
-        target = Target(GYMNASIUM, kind, module=module, roots=(os.getcwd(),))
+        target = Target(GYMNASIUM, kind, module=module, roots=import_roots(os.curdir))
         return Mdp(f"{GYMNASIUM}/{task}", target, {"id": task}, DEFAULT_STEPS)
     known = [*suggestions, *registry.mdp_names()]
     return Mdp(name, users_target(name, "MDP or suite", known, folder), {}, DEFAULT_STEPS)
@@ -105,10 +102,12 @@ def users_target(text: str, noun: str, known: Iterable[str], folder: Path = Path
         raise unknown(noun, text, known)
     where, _, attribute = (part.strip() for part in text.rpartition(":"))
     if not where.lower().endswith(".py"):
-        return Target(text, Kind.PYTHON, module=where, attribute=attribute, roots=(os.getcwd(),))
+        return Target(
+            text, Kind.PYTHON, module=where, attribute=attribute, roots=import_roots(os.curdir)
+        )
     file = Path(where).expanduser()
     file = (folder / file if (folder / file).is_file() else file).resolve()
     if not file.is_file():
         raise PolyglueError(f"{where} does not exist")
-    roots = (str(file.parent), os.getcwd())
+    roots = import_roots(str(file.parent), os.curdir)
     return Target(text, Kind.PYTHON, file=str(file), attribute=attribute, roots=roots)

@@ -13,6 +13,7 @@ from polyglue.experiments.config.loading import (
     make_environment,
     prepare_agent,
 )
+from polyglue.experiments.config.suite_file import MDP_KEYS
 from polyglue.experiments.protocol import runs_on_kernels
 from rlglue_bridge.errors import PolyglueError
 
@@ -23,7 +24,9 @@ def validate_mdp(mdp: Mdp) -> Mdp:
         if mdp.target.kind is Kind.COMMAND:
             Keywords().match(mdp.settings)
             return mdp
-        environment = make_environment(mdp)
+        keywords = keywords_of(cls := find_class(mdp.target))
+        settings = keywords.recorded(keywords.match(mdp.settings, MDP_KEYS))
+        environment = make_environment(mdp := dataclasses.replace(mdp, settings=settings), cls)
         if not isinstance(task_spec := getattr(environment, "task_spec", None), str):
             task_spec = environment.env_init() or ""
             environment.env_cleanup()

@@ -1,18 +1,18 @@
-"""Where cells run: on this machine, or on a Dask cluster."""
+"""Where cells run: in workers on this machine, or in this very process."""
 
 import contextlib
-import functools
-import logging
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from polyglue.experiments.activity import Activity
 from polyglue.experiments.cells import Cell, CellOutput
 from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.config.user_code import borrowed_process
 from polyglue.experiments.runner.pool import WorkerPool
-from rlglue_bridge.errors import PolyglueError, missing_extra
-from rlglue_bridge.wire.waiting import Wait
+from polyglue.experiments.runner.worker.peers import CommandPeer
+from polyglue.experiments.runner.worker.playing import play_cell
+from rlglue_bridge.wire.codes import Code
 
 
 class Backend(NamedTuple):
@@ -42,47 +42,25 @@ def local(config: RunConfig, pool: WorkerPool) -> Iterator[Backend]:
         yield Backend(lambda cells: executor.submit(pool.play, cells), 2 * config.jobs + 4)
 
 
-_pools: dict[str, WorkerPool] = {}  # on a cluster's machine, which may serve several runs
-
-
-def _play(run: str, config: RunConfig, cells: Sequence[Cell]) -> list[CellOutput]:
-    return _pools.setdefault(run, WorkerPool(config)).play(cells)
-
-
-def _close(run: str) -> None:
-    if pool := _pools.pop(run, None):
-        pool.close()
-
-
 @contextlib.contextmanager
-def cluster(config: RunConfig) -> Iterator[Backend]:
-    """The Dask cluster at `--scheduler`, with a cell for each of its threads."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise missing_extra("--scheduler", "cluster") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    scheduler, run, wait = config.scheduler, uuid.uuid4().hex, Wait(first_notice=3)
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PolyglueError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+def in_this_process(config: RunConfig) -> Iterator[Backend]:
+    """For `--debug`: no limits and no logs, and an exception ends the run with its traceback."""
 
-    def check() -> None:
-        try:
-            deserted = client.status != "running" or not client.nthreads()
-        except OSError:
-            deserted = True
-        if client.status == "closed":
-            raise PolyglueError(f"lost the Dask scheduler at {scheduler}")
-        if deserted:
-            wait.tick(f"Dask workers at {scheduler}")
+    def submit(cells: Sequence[Cell]) -> Future[list[CellOutput]]:
+        future: Future[list[CellOutput]] = Future()
+        future.set_result([play(cell) for cell in cells])
+        return future
 
-    with client:
-        try:
-            submit = client.get_executor(pure=False).submit
-            yield Backend(functools.partial(submit, _play, run, config.for_cells()), 2048, check)
-        finally:
-            if client.status == "running":
-                with contextlib.suppress(OSError):
-                    client.run(_close, run, on_error="ignore")
+    def play(cell: Cell) -> CellOutput:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(borrowed_process())
+            agent, task = (
+                stack.enter_context(CommandPeer(target, role, 2)) if target.command else None
+                for target, role in (
+                    (cell.entrant.target, Code.agent),
+                    (cell.mdp.target, Code.environment),
+                )
+            )
+            return play_cell(cell, config, Activity(), agent, task)
+
+    yield Backend(submit, 1)

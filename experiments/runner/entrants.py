@@ -1,23 +1,25 @@
 """From a run's agents and settings to labelled entrants, checked against its MDPs."""
 
-import contextlib
 import difflib
-import hashlib
+import functools
 import json
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from polyglue.experiments.activity import Call
-from polyglue.experiments.cells import Definition, Entrant, Kind, Mdp, Target
+from polyglue.experiments.cells import ANY_CLASS, Definition, Entrant, Failure, Kind, Mdp, Target
 from polyglue.experiments.config.loading import Keywords
-from polyglue.experiments.config.parsing import expand_sweep
+from polyglue.experiments.config.parsing import expand_sweep, interpreted
 from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.config.sources import file_digest
 from polyglue.experiments.config.validation import inspect_agent, validate_bundled, validate_mdp
 from polyglue.experiments.runner.backends import threads
-from polyglue.experiments.runner.cell_runner import CellRunner, Failure
 from polyglue.experiments.runner.pool import WorkerPool
+from polyglue.experiments.runner.provenance import with_sources
+from polyglue.experiments.runner.worker.cell_runner import CellRunner
 from rlglue_bridge import parse_task_spec
 from rlglue_bridge.errors import PolyglueError, TaskSpecError, notify, unknown
 from rlglue_bridge.settings import setting_name
@@ -37,36 +39,65 @@ class Field(NamedTuple):
 
 def enter(config: RunConfig, pool: WorkerPool) -> Field:
     """Load each MDP and agent in a worker, and refuse the run if the user has made a slip."""
+    snapshot = functools.cache(with_sources)
+    # While an agent is being loaded, it is held to the loosest of the limits.
+    limits = replace(
+        config.mdps[0],
+        cpu_limit=max(mdp.cpu_limit or math.inf for mdp in config.mdps),
+        memory_limit=max(mdp.memory_limit or sys.maxsize for mdp in config.mdps),
+    )
+
+    def ask(
+        target: Target, call: Call, check: Callable[..., T], *of: Any
+    ) -> tuple[T | None, Target]:
+        """None if a user's code crashes or hangs here: that will fail its own cells alone."""
+        with pool.acquire() as worker:
+            users, job = [call.role] * target.is_users, (target, call, check, *of)
+            result = worker.ask(users, limits, CellRunner.inspect, *job)
+            worker.take_logs()
+        if not isinstance(result, Failure):
+            return result[0], with_sources(target, result[1][target]) if result[1] else target
+        if (result.is_refusal and target.attribute != ANY_CLASS) or not target.is_users:
+            raise PolyglueError(result.error)
+        return None, target
 
     def load_mdp(mdp: Mdp) -> Mdp:
-        return _ask(pool, mdp.target, Call.env_load, validate_mdp, mdp) or mdp
+        loaded, target = ask(mdp.target, Call.env_load, validate_mdp, mdp)
+        return replace(loaded or mdp, target=target)
 
     def load_agent(agent: Entrant) -> tuple[Entrant, Keywords | None]:
-        return _ask(pool, agent.target, Call.agent_load, inspect_agent, agent) or (agent, None)
+        found, target = ask(agent.target, Call.agent_load, inspect_agent, agent)
+        agent, keywords = found or (agent, None)
+        return replace(agent, target=target), keywords
 
-    cells = len(config.agents) * len(config.mdps) * len(config.seeds)
-    jobs = 1 if config.scheduler else min(config.jobs, cells)
+    mdps = [replace(mdp, target=snapshot(mdp.target)) for mdp in config.mdps]
+    as_given = [replace(agent, target=snapshot(agent.target)) for agent in config.agents]
+    cells = len(as_given) * len(mdps) * len(config.seeds)
+    jobs = 1 if config.scheduler or config.debug else max(1, min(config.jobs, cells))
     # Loading a bundled MDP again is a way to have the other workers start meanwhile.
-    spare = [mdp for mdp in config.mdps[:1] if not mdp.target.is_users] * (jobs - len(config.mdps))
+    spare = [mdp for mdp in mdps[:1] if not mdp.target.is_users] * (jobs - len(mdps))
     with threads(jobs, pool) as executor:
-        mdps = list(executor.map(load_mdp, config.mdps + spare))[: len(config.mdps)]
-        agents = list(executor.map(load_agent, config.agents))
-    distinct = [*{mdp.task_spec: mdp for mdp in mdps[::-1] if mdp.task_spec is not None}.values()]
+        mdps = list(executor.map(load_mdp, mdps + spare))[: len(mdps)]
+        agents = list(executor.map(load_agent, as_given))
+    by_spec = {mdp.task_spec: mdp for mdp in reversed(mdps) if mdp.task_spec is not None}
+    distinct = list(reversed(by_spec.values()))
     for mdp in distinct:
         _warn_if_malformed(mdp)
     field = Field(mdps, [], {})
     for entrant, swept in _variants(agents, config.settings):
-        settings, target = entrant.settings, entrant.target
+        target, shown = entrant.target, entrant.settings
+        settings = {key: interpreted(value) for key, value in shown.items()}
         if target.kind is Kind.BUNDLED:
-            job = (validate_bundled, entrant, distinct[::-1])
-            settings = _ask(pool, target, Call.agent_load, *job) or {}
-        label = _label(entrant, settings, swept)
+            job = (validate_bundled, entrant, distinct)
+            shown = settings = ask(target, Call.agent_load, *job)[0] or {}
+        label = _label(entrant, shown, swept)
         definition = {
             "target": target.text,
             "settings": settings,
             "frozen": entrant.frozen,
-            "source file": fingerprint(target.file),
-            "saved agent": fingerprint(entrant.load),
+            "saved agent": file_digest(entrant.load_path) if entrant.load else None,
+            "one_instance": config.one_instance and target.is_users and len(mdps) > 1,
+            "debug": config.debug and target.is_users,  # where the task can reach it
         }
         if label not in field.definitions:
             field.entrants.append(replace(entrant, label=label))
@@ -82,21 +113,6 @@ def validated(config: RunConfig) -> tuple[Entrant, list[Mdp]]:
     if field.entrants[1:]:
         raise PolyglueError("this command takes one value for each setting")
     return field.entrants[0], field.mdps
-
-
-def _ask(
-    pool: WorkerPool, target: Target, call: Call, check: Callable[..., T], *of: Any
-) -> T | None:
-    """None if a user's code crashes or hangs here: that will fail its own cells alone."""
-    with pool.acquire() as worker:
-        users = [call.role] if target.is_users else []
-        result: T | Failure = worker.ask(users, CellRunner.inspect, target, call, check, *of)
-        worker.take_log()
-    if not isinstance(result, Failure):
-        return result
-    if result.is_refusal or not target.is_users:
-        raise PolyglueError(result.error)
-    return None
 
 
 def _warn_if_malformed(mdp: Mdp) -> None:
@@ -116,13 +132,13 @@ def _variants(
     for agent, keywords in agents:
         keywords = Keywords(takes_any=True) if keywords is None else keywords  # it did not load
         try:
-            own = keywords.match(agent.settings)
+            own = keywords.recorded(keywords.match(agent.settings))
         except PolyglueError as error:
             raise PolyglueError(f"{agent.target.text}: {error}") from None
         sweep: dict[str, list[Any]] = {}
         for key, values in settings.items():
             if keywords.spelt(key) or keywords.takes_any:
-                [name] = keywords.match({key: None})
+                [name] = keywords.recorded(keywords.match({key: None}))
                 sweep |= {} if name in own else {name: sweep.get(name, []) + values}
         swept = [key for key, values in sweep.items() if len(values) > 1]
         for chosen in expand_sweep(sweep):
@@ -149,10 +165,3 @@ def _label(entrant: Entrant, settings: dict[str, Any], swept: list[str]) -> str:
         for key, value in sorted(shown.items())
     )
     return (entrant.label or entrant.target.text) + (f"[{pairs}]" if shown else "")
-
-
-def fingerprint(path: str) -> str | None:
-    """A digest of the file's contents, or None if there is no such file."""
-    with contextlib.suppress(OSError), Path(path).expanduser().open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return None

@@ -4,8 +4,10 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Self
 
+from polyglue.experiments.activity import Call
 from polyglue.experiments.cells import Cell, CellOutput
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.runner.supervisor import Supervisor, WorkerLost
@@ -54,10 +56,18 @@ class WorkerPool:
     def play(self, cells: Sequence[Cell]) -> list[CellOutput]:
         """Play cells in turn, with one instance of their agent for as long as it lasts."""
         outputs: list[CellOutput] = []
+        unseeded: frozenset[str] = frozenset()
         while len(outputs) < len(cells):
             with self.acquire() as worker:
-                for cell in cells[len(outputs) :]:
-                    outputs.append(worker.play(cell, keep_agent=cell is not cells[-1]))
+                while len(outputs) < len(cells):
+                    cell = replace(cells[len(outputs)], unseeded=unseeded)
+                    output = worker.play(cell, keep_agent=len(outputs) + 1 < len(cells))
+                    if worker.last_call in (Call.agent_seed, Call.env_seed):  # it failed there
+                        unseeded |= {role := worker.last_call.role}
+                        name = cell.entrant.label if role == "agent" else cell.mdp.name
+                        self.notify_once(f"{name} fails on the `seed` message, so it gets none")
+                    else:
+                        outputs.append(output)
                     if not _is_fit(worker):
                         break
         return outputs

@@ -11,13 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyglue.experiments.analysis import store
-from polyglue.experiments.analysis.manifest import join_experiment
 from polyglue.experiments.cells import Cell, CellOutput, CellResult, cell_stem
 from polyglue.experiments.config.parsing import MAX_CELLS
 from polyglue.experiments.config.run_config import RunConfig
-from polyglue.experiments.formatting import counted, seeds_text
+from polyglue.experiments.config.sources import file_digest
+from polyglue.experiments.formatting import counted
 from polyglue.experiments.runner import backends
-from polyglue.experiments.runner.entrants import Field, enter, fingerprint
+from polyglue.experiments.runner.backends import Backend
+from polyglue.experiments.runner.entrants import Field, enter
+from polyglue.experiments.runner.membership import Membership
 from polyglue.experiments.runner.pool import WorkerPool
 from polyglue.experiments.runner.progress import RunProgress
 from rlglue_bridge.errors import PolyglueError, notify, one_line
@@ -42,19 +44,13 @@ class Sweep:
         with self._pool as pool, contextlib.ExitStack() as stack:
             field = enter(config, pool)
             cells = _cells(config, field)
-            backend = stack.enter_context(
-                backends.cluster(config) if config.scheduler else backends.local(config, pool)
-            )
-            name = "tournament" if field.entrants[1:] else field.entrants[0].label
+            backend = stack.enter_context(_backend(config, pool))
+            name = field.entrants[0].label if len(field.entrants) == 1 else "tournament"
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
-            mdps = {
-                mdp.name: mdp.definition() | {"source file": fingerprint(mdp.target.file)}
-                for mdp in field.mdps
-            }
-            run = {"command": config.command, "seeds": seeds_text(config.seeds)}
-            stored = join_experiment(self.folder, field.definitions, mdps, run)
-            self._results = {result.key: result for result in stored}
+            self._membership = joined = Membership(self.folder, config, field)
+            self._results = {result.key: result for result in joined.join()}
+            cells = [cell for cell in cells if cell.entrant.label in joined.provenance.agents]
             jobs = self._jobs(cells)
             if not config.quiet:
                 count = sum(map(len, jobs))
@@ -75,7 +71,10 @@ class Sweep:
         return cell.key in self._results and self._results[cell.key].status == "ok"
 
     def _is_wanted(self, cell: Cell) -> bool:
-        return not self._has_result(cell) or bool(cell.save_to and not os.path.exists(cell.save_to))
+        if not self._has_result(cell):
+            return True
+        saved = self._results[cell.key].made_with.get("saved agent")
+        return bool(cell.save_to) and file_digest(cell.save_to) != saved
 
     def _jobs(self, cells: list[Cell]) -> list[list[Cell]]:
         """The cells to play, grouped by instance. One that remembers meets earlier MDPs again."""
@@ -83,7 +82,7 @@ class Sweep:
         for _, group in itertools.groupby(cells, lambda cell: (cell.entrant.label, cell.seed)):
             row = list(group)
             wanted = [place for place, cell in enumerate(row) if self._is_wanted(cell)]
-            if wanted and self._config.one_instance and row[0].entrant.target.is_users:
+            if wanted and self._membership.has_one_instance(row[0].entrant.label):
                 jobs.append(row[: wanted[-1] + 1])
             else:
                 jobs += [[row[place]] for place in wanted]
@@ -91,12 +90,13 @@ class Sweep:
             notify(f"playing {again:,} finished cells again for what their agents learn there")
         return jobs
 
-    def _play_jobs(self, jobs: list[list[Cell]], backend: backends.Backend) -> None:
+    def _play_jobs(self, jobs: list[list[Cell]], backend: Backend) -> None:
+        self._check = backend.check
         waiting, cells = iter(jobs), [cell for job in jobs for cell in job]
         running: dict[Future[list[CellOutput]], Sequence[Cell]] = {}
         done = steps = summarised = 0
         next_summary, budget = 0.0, sum(cell.mdp.steps for cell in cells)
-        with RunProgress(len(cells), budget, self._config.quiet) as bar:
+        with RunProgress(len(cells), budget, self._config.quiet or self._config.debug) as bar:
             while done < len(cells):
                 for job in itertools.islice(waiting, backend.window - len(running)):
                     running[backend.submit(job)] = job
@@ -119,23 +119,35 @@ class Sweep:
         except Exception as error:
             if future.cancelled() or isinstance(error, OSError):
                 raise PolyglueError(f"cells cannot be run any more: {one_line(error)}") from None
+            self._check()
             for cell in cells:  # its worker was lost, which says nothing of the entrant
                 self._report(cell, f"not played: {one_line(error)}")
             return
-        for cell, output in zip(cells, outputs, strict=True):
-            self._keep(cell, output)
+        played = list(zip(cells, outputs, strict=True))
+        changed = self._membership.changed_file(played)
+        for cell, output in played:
+            if changed:
+                self._report(cell, f"not kept: {changed} changed during the run")
+            else:
+                self._keep(cell, output)
 
     def _keep(self, cell: Cell, output: CellOutput) -> None:
         result = output.result
+        if cell.save_to and result.status != "ok" and os.path.exists(cell.save_to):
+            notify(f"{cell.save_to} is still an older agent, since its cell failed")
+        elif cell.save_to and not result.error:
+            result.made_with["saved agent"] = file_digest(cell.save_to)
         if not self._has_result(cell):
             store.write_cell(self.folder, output)
             self._results[cell.key] = result
+        is_tasks = result.at_fault == "environment"
+        log = output.task_log if is_tasks else output.log
         if result.error:
-            where = f" (its output: {store.log_path(self.folder, result)})" if output.log else ""
+            where = f" (its output: {store.log_path(self.folder, result, is_tasks)})" * bool(log)
             self._report(cell, f"{result.status}: {result.error}{where}")
-        if result.status == "crashed" and result.agent not in self._explained and output.log:
+        if result.status == "crashed" and result.agent not in self._explained and log:
             self._explained.add(result.agent)
-            ending = output.log[max(output.log.rfind("Traceback (most recent call last)"), 0) :]
+            ending = log[max(log.rfind("Traceback (most recent call last)"), 0) :]
             print("\n".join(ending.splitlines()[-40:])[-8000:], file=sys.stderr)
 
     def _report(self, cell: Cell, problem: str) -> None:
@@ -146,6 +158,16 @@ class Sweep:
     def _write_summary(self) -> None:
         manifest = store.read_manifest(self.folder)
         store.write_summary(self.folder, store.in_order(self._results.values(), manifest))
+
+
+def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:
+    if config.debug:
+        return backends.in_this_process(config)
+    if config.scheduler:
+        from polyglue.experiments.runner.cluster import cluster
+
+        return cluster(config)
+    return backends.local(config, pool)
 
 
 def _cells(config: RunConfig, field: Field) -> list[Cell]:

@@ -4,29 +4,56 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.lab import until
 from tests.runner.test_run import run, stored
 
 DASK = Path(sys.executable).with_name("dask")
+LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+WORKER = (*LOCAL, "--nthreads", "1", "--no-nanny")
+
+
+def start_scheduler(lab):
+    file = lab.folder / "scheduler.json"
+    scheduler = lab.start(DASK, "scheduler", *LOCAL, "--port", "0", "--scheduler-file", file)
+    return scheduler, json.loads(until(lambda: file.exists() and file.read_text()))["address"]
+
+
+def stop(*programs):
+    for program in programs:
+        program.process.kill()
+        program.process.wait()
 
 
 def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(lab):
     what = ("polyathlon-training", "--agent", "random", "--steps", "3000", "--seeds", "0-5")
     run(lab, *what, "--transport", "direct", out="local").succeeds()
-    file = lab.folder / "scheduler.json"
-    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    scheduler = lab.start(DASK, "scheduler", *local, "--port", "0", "--scheduler-file", file)
-    address = json.loads(until(lambda: file.exists() and file.read_text()))["address"]
+    scheduler, address = start_scheduler(lab)
     program = run(lab, *what, "--scheduler", address)
-    workers = [
-        lab.start(DASK, "worker", address, *local, "--nthreads", "1", "--no-nanny") for _ in "ab"
-    ]
+    workers = [lab.start(DASK, "worker", address, *WORKER) for _ in "ab"]
     try:
         until(lambda: len(stored(lab)) >= 6)
         workers[0].process.kill()
         program.succeeds()
     finally:
-        for process in (*workers, scheduler):
-            process.process.kill()
-            process.process.wait()
+        stop(*workers, scheduler)
     assert lab.numbers() == lab.numbers("local")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("import polyglue; polyglue.__version__ = '0.0.9'", "has polyglue 0.0.9"),
+        ("import sys; sys.modules['polyglue'] = None", "has no polyglue"),
+    ],
+)
+def test_a_worker_with_another_polyglue_or_none_is_named(lab, damage, cause):
+    scheduler, address = start_scheduler(lab)
+    worker = lab.start(DASK, "worker", address, *WORKER, "--preload", damage)
+    try:
+        program = run(lab, "polyathlon/proving5", "-a", "random", "--scheduler", address)
+        program.fails("the Dask worker tcp://127.0.0.1", cause)
+    finally:
+        stop(worker, scheduler)
+    assert not stored(lab)

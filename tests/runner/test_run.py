@@ -239,7 +239,7 @@ def test_a_changed_agent_is_not_mixed_with_its_old_results(lab):
     source.write_text(ENTRANTS.read_text())
     run(lab, *what).succeeds()
     source.write_text(ENTRANTS.read_text() + "# edited")
-    run(lab, *what).fails("different experiment", "source file")
+    run(lab, *what).fails("different experiment", "mine.py changed")
 
 
 def logs(lab):
@@ -315,6 +315,9 @@ def test_settings_make_entrants_and_names_stay_text(lab):
         ("polyathlon/proving4 -a poly --load none.npz", "does not exist"),
         ("polyathlon/proving4 -a missing.py:A", "missing.py does not exist"),
         (f"polyathlon/proving4 -a {ENTRANTS}:Stedy", "'Steady'?"),
+        ("polyathlon/proving4 -a poly --steps 5 --steps 6", "given twice"),
+        ("polyathlon/proving4 -a poly --frozen", "--load it too"),
+        ("polyathlon/proving4 -a poly --memory-limit 500", "such as 500MB"),
         ("missing.toml -a poly", "missing.toml: No such file"),
         ("polyathlon/proving4", "--agent"),
     ],

@@ -7,6 +7,7 @@ import fcntl
 import gc
 import io
 import os
+import resource
 import select
 import signal
 import sys
@@ -23,6 +24,7 @@ from rlglue_bridge.errors import PeerError
 
 T = TypeVar("T")
 GRACE = 2.0  # seconds in which a child that has done its work may finish by itself
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
 _SET_CHILD_SUBREAPER = 36  # of Linux's prctl
 
 
@@ -32,6 +34,9 @@ class ProcessGroup(Generic[T]):
     def __init__(self, work: Callable[[], T], output: int = 2) -> None:
         """Whatever it prints goes to the descriptor `output`."""
         self.returncode: int | None = None
+        # Of the leader and the children that it waited for, once it has ended:
+        self.cpu_seconds, self.peak_memory = 0.0, 0
+        self._inherited_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
         self._results, sender = Pipe(duplex=False)
         lifeline, self._lifeline = os.pipe()
         _flush(sys.stdout, sys.stderr)
@@ -69,8 +74,10 @@ class ProcessGroup(Generic[T]):
         """The exit code, or None if the leader still runs after `limit` seconds."""
         start = time.monotonic()
         while self.returncode is None:
-            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            pid, status, used = os.wait4(self.pid, os.WNOHANG)
             if pid:
+                self.cpu_seconds = used.ru_utime + used.ru_stime
+                self.peak_memory = used.ru_maxrss * _RSS_UNIT - self._inherited_memory
                 self.returncode = os.waitstatus_to_exitcode(status)
             elif (waited := time.monotonic() - start) >= limit:
                 break

@@ -1,22 +1,30 @@
 """Agents and environments in processes of their own, at the far end of an RL-Glue connection."""
 
 import contextlib
+import json
 import math
 import os
 import signal
 import socket
 import time
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NoReturn, Self
 
-from polyglue.experiments.cells import Entrant, Kind, Target
+from polyglue.experiments.cells import Entrant, FilesRead, Kind, Mdp, Target
 from polyglue.experiments.config.loading import make_agent
+from polyglue.experiments.config.user_code import files_read, seed_globals
 from polyglue.experiments.exits import print_traceback
-from polyglue.experiments.runner.processes import GRACE, ProcessGroup, keep_from_forks
+from polyglue.experiments.protocol import agent_report
+from polyglue.experiments.runner.worker.processes import GRACE, ProcessGroup, keep_from_forks
+from polyglue.experiments.runner.worker.usage import Usage, usage_of
 from rlglue_bridge.errors import PeerError, PolyglueError
 from rlglue_bridge.serving import agent_handlers, answer_requests
 from rlglue_bridge.wire.codes import Code
 from rlglue_bridge.wire.connection import Address, Connection
 from rlglue_bridge.wire.listener import Listener
+
+REPORT_MESSAGE = "polyglue report"  # answered for a Python agent, with its `report()` as JSON
 
 
 def become(target: Target, core: Address) -> NoReturn:
@@ -24,13 +32,17 @@ def become(target: Target, core: Address) -> NoReturn:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, and so by what it executes
         signal.signal(ignored, signal.SIG_DFL)
     where = {"RLGLUE_HOST": core.host, "RLGLUE_PORT": str(core.port), "PYTHONUNBUFFERED": "1"}
+    os.chdir(target.folder or os.curdir)
     os.execvpe("sh", ["sh", "-c", target.command], os.environ | where)
 
 
 class Peer:
     """A process that plays one role. It ends with the `with` block."""
 
-    process: ProcessGroup[object]
+    process: ProcessGroup[FilesRead]
+    used = Usage()  # so far
+    reports = False  # whether it answers REPORT_MESSAGE
+    files_read: Mapping[Target, dict[str, str]] = MappingProxyType({})  # once it has stopped
     _connection: Connection | None = None
 
     def connect(self, limit: float = math.inf) -> Connection:
@@ -41,6 +53,15 @@ class Peer:
     def _admit(self, limit: float) -> Connection:
         raise NotImplementedError
 
+    def measure(self, stop: bool) -> Usage:
+        """What it has used since it was last measured."""
+        before, process = self.used.cpu_seconds, self.process
+        self.used = usage_of(process.pid, with_leader=not stop)
+        if stop:  # which gives the leader's exact time, and its peak between two looks
+            self.stop()
+            self.used = Usage(self.used.cpu_seconds + process.cpu_seconds, process.peak_memory)
+        return self.used._replace(cpu_seconds=self.used.cpu_seconds - before)
+
     def __enter__(self) -> Self:
         return self
 
@@ -49,9 +70,12 @@ class Peer:
 
     def stop(self) -> None:
         """Tell it to terminate, and see that it does."""
-        if self._connection:
-            self._connection.stop()
-        self.process.end(GRACE if self._connection else 0)
+        if connection := self._connection:
+            self._connection = None
+            connection.stop()
+            with contextlib.suppress(PeerError):  # only a Python agent has a result
+                self.files_read = self.process.result(GRACE)
+        self.process.end(GRACE if connection else 0)
 
 
 class CommandPeer(Peer):
@@ -84,23 +108,34 @@ class CommandPeer(Peer):
 class PythonPeer(Peer):
     """An agent in a fork of this process, on a Unix socket that nobody else can reach."""
 
-    def __init__(self, entrant: Entrant, output: int) -> None:
+    def __init__(self, entrant: Entrant, mdp: Mdp, seed: int | None, output: int) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self.process = ProcessGroup(lambda: self._serve(entrant, theirs), output)
+            self.process = ProcessGroup(lambda: self._serve(entrant, mdp, seed, theirs), output)
 
-    def _serve(self, entrant: Entrant, channel: socket.socket) -> None:
+    def _serve(
+        self, entrant: Entrant, mdp: Mdp, seed: int | None, channel: socket.socket
+    ) -> FilesRead:
         self._socket.close()
         keep_from_forks(channel)
         connection = Connection(channel, "the core")
         try:
-            handlers = agent_handlers(make_agent(entrant))
-            connection.send(Code.agent)
+            seed_globals(seed)
+            handlers = agent_handlers(agent := make_agent(entrant, mdp))
+            read, answer, pack = handlers[Code.agent_message]
+
+            def answer_or_report(message: str) -> object:
+                is_ours = message == REPORT_MESSAGE
+                return json.dumps(agent_report(agent)) if is_ours else answer(message)
+
+            handlers[Code.agent_message] = read, answer_or_report, pack
+            connection.send(Code.agent, b"reports" * hasattr(agent, "report"))
             answer_requests(connection, handlers)
         except BaseException as fault:
             if not isinstance(fault, PolyglueError):
                 print_traceback(fault)
             connection.stop(fault)
+        return files_read()
 
     def _admit(self, limit: float) -> Connection:
         connection = Connection(self._socket, "the agent")
@@ -111,7 +146,9 @@ class PythonPeer(Peer):
             raise PeerError(f"the agent did not start in {limit:g} s") from None
         self._socket.settimeout(None)
         self._connection = connection  # it is alive to be stopped, or about to exit by itself
-        if connection.receive()[0] != Code.agent:
+        code, greeting = connection.receive()
+        self.reports = bool(greeting)
+        if code != Code.agent:
             raise connection.stop_reason() or PeerError("the agent quit as it started")
         return connection
 
@@ -122,8 +159,8 @@ class PythonPeer(Peer):
             self._socket.close()
 
 
-def start_agent(entrant: Entrant, output: int = 2) -> Peer:
+def start_agent(entrant: Entrant, mdp: Mdp, seed: int | None = None, output: int = 2) -> Peer:
     """Start an agent in a process of its own, printing to the descriptor `output`."""
     if entrant.target.kind is Kind.COMMAND:
         return CommandPeer(entrant.target, Code.agent, output)
-    return PythonPeer(entrant, output)
+    return PythonPeer(entrant, mdp, seed, output)

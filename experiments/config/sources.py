@@ -1,0 +1,194 @@
+"""The files that a user's agent or task is made of, found without running any of them."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+import polyglue
+import rlglue_bridge
+from polyglue.experiments.cells import Target
+
+MAX_DIGESTED = 2**26  # bytes; a larger file is known by its start and its size
+_CODE = re.compile(
+    r".*\.(pyw?|sh|bash|jar|class|java|js|mjs|ts|jl|rb|pl|lua|r|m|c|cpp|rs|go|so)", re.I
+)
+_ENTRY_POINT = re.compile(r"([A-Za-z_][\w.]*):\w+")  # as Gymnasium registers a task
+_IMPORTERS = ("import_module", "__import__")
+
+
+@functools.cache
+def _our_folders() -> tuple[str, ...]:
+    package = os.path.dirname(polyglue.__file__)
+    ours = [os.path.join(package, name) for name in ("", "agents", "environments", "experiments")]
+    return _as_prefixes([*ours, *rlglue_bridge.__path__])
+
+
+@functools.cache
+def _installed_folders() -> tuple[str, ...]:
+    python = map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib", "scripts"))
+    return _as_prefixes([*python, "/bin", "/dev", "/etc", "/proc", "/sys", "/usr/bin", "/usr/lib"])
+
+
+def _as_prefixes(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
+
+
+def is_users_file(path: str) -> bool:
+    """Whether a real path is neither polyglue's nor part of Python or an installed package."""
+    is_installed = "/site-packages/" in path or "/dist-packages/" in path
+    return not (is_installed or path.startswith(_our_folders() + _installed_folders()))
+
+
+def is_code(path: str) -> bool:
+    """Whether a file is a program or part of one, and so never a program's output."""
+    return bool(_CODE.fullmatch(path)) or os.access(path, os.X_OK)
+
+
+def digest(content: bytes) -> str:
+    """What a results folder records of a file's contents."""
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def file_digest(path: str) -> str:
+    """The digest of the file as it is now, or "absent"."""
+    try:
+        with open(path, "rb") as file:
+            start, size = file.read(MAX_DIGESTED), os.fstat(file.fileno()).st_size
+    except OSError:
+        return "absent"
+    return digest(start if size <= MAX_DIGESTED else start + str(size).encode())
+
+
+def python_sources(
+    files: Iterable[str], modules: Iterable[str], roots: Sequence[str]
+) -> dict[str, bytes]:
+    """The text of files and modules, and of all the user's modules that they may import.
+
+    The named modules' own packages count as the user's, even if they are installed.
+    """
+    modules = list(modules)
+    own = {name.partition(".")[0] for name in modules}
+    waiting, found = [(file, "") for file in files], {}
+
+    def follow(name: str) -> None:
+        for spec in _specs(name, roots):
+            if spec.origin and spec.origin.endswith(".py"):
+                path = os.path.realpath(spec.origin)
+                is_own = name.partition(".")[0] in own and not path.startswith(_our_folders())
+                if not (is_own or is_users_file(path)):
+                    return
+                waiting.append((path, spec.parent or ""))
+
+    for name in modules:
+        follow(name)
+    while waiting:
+        path, package = waiting.pop()
+        if path not in found:
+            with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
+                found[path] = Path(path).read_bytes()
+                for name in set(_imported_names(ast.parse(found[path]), package)):
+                    follow(name)
+    return found
+
+
+def _specs(name: str, roots: Sequence[str]) -> Iterator[ModuleSpec]:
+    """The spec of each package on the way to a module, and then its own. Nothing is imported."""
+    top, *rest = name.split(".")
+    spec = PathFinder.find_spec(top, list(roots))
+    if not (spec and spec.origin):  # an installed package wins over a bare folder
+        with contextlib.suppress(ImportError, ValueError):
+            spec = (top != "__main__" and importlib.util.find_spec(top)) or spec
+    while spec:
+        yield spec
+        folders = list(spec.submodule_search_locations or ())
+        if not (rest and folders):
+            return
+        # Under its last name alone, since a namespace package would look for its parent's module.
+        parent, spec = spec.name, PathFinder.find_spec(rest[0], folders)
+        if spec:
+            spec.name = f"{parent}.{rest.pop(0)}"
+
+
+def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with contextlib.suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base.rstrip('.')}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
+            names = (given.value for given in node.args[:1] if isinstance(given, ast.Constant))
+            yield from (name for name in names if isinstance(name, str) and name[:1].isidentifier())
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if entry_point := _ENTRY_POINT.fullmatch(node.value):
+                yield entry_point[1]
+
+
+def command_files(command: str, folder: str, found: set[str] | None = None) -> set[str]:
+    """The files that a shell command names, with what their scripts name and import."""
+    found = set() if found is None else found
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    words: list[str] = []
+    with contextlib.suppress(ValueError):  # the shell will say what is wrong with it
+        words.extend(lexer)
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "cd":
+            folder = os.path.join(folder, os.path.expanduser(word))
+        elif before == "-m":
+            found.update(python_sources([], [word, f"{word}.__main__"], [folder]))
+        elif before == "-c" and word != command:
+            command_files(word, folder, found)
+        elif ">" not in before:  # what follows that is output
+            for part in {word, *re.split(r"[=:]", word)} - {""}:
+                _add_named(os.path.join(folder, os.path.expanduser(part)), folder, found)
+    return set(filter(is_users_file, found))
+
+
+def _add_named(path: str, folder: str, found: set[str]) -> None:
+    path = os.path.realpath(path)
+    if os.path.isfile(f"{path}.class"):  # a Java main class needs those beside it
+        path = os.path.dirname(path)
+    if os.path.isdir(path) and is_users_file(path):  # a class path
+        for depth in ("", "*/", "*/*/", "*/*/*/"):
+            found.update(map(str, Path(path).glob(f"{depth}*.class")))
+    elif os.path.isfile(path) and is_users_file(path) and path not in found:
+        found.add(path)
+        with contextlib.suppress(OSError), open(path, errors="replace") as file:
+            first = file.readline(200)
+            if path.endswith(".py") or re.match(r"#!.*python", first):
+                found.update(python_sources([path], [], [os.path.dirname(path)]))
+            elif path.endswith(".sh") or re.match(r"#!.*sh\b", first):
+                script = file.read(2**20) if first.startswith("#") else first + file.read(2**20)
+                for start in {folder, os.path.dirname(path)}:  # it may move to its own folder
+                    command_files(re.sub(r"\bcd .*\$.*|\$[^\s/]*/", "", script), start, found)
+
+
+def import_roots(*folders: str) -> tuple[str, ...]:
+    """Where a user's imports are looked for: those folders, and this program's own."""
+    paths = (os.path.realpath(folder) for folder in (*folders, *sys.path))
+    usable = (path for path in paths if os.path.isdir(path))
+    return tuple(dict.fromkeys(path for path in usable if is_users_file(os.path.join(path, ""))))
+
+
+def home_of(target: Target) -> str:
+    """The folder from which a results folder names the target's files, so that it can be moved."""
+    if target.file:
+        return os.path.dirname(target.file)
+    top = f"{os.sep}{target.module.partition('.')[0]}"
+    ends = (f"{top}.py", os.path.join(top, "__init__.py"))
+    homes = (
+        path.removesuffix(end) for path in target.sources for end in ends if path.endswith(end)
+    )
+    return next(homes, target.folder or os.getcwd())

@@ -1,0 +1,104 @@
+"""Ties each label and each MDP's name to one version of the code behind it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from polyglue.experiments.cells import Cell, Definition, Entrant, FilesRead, Kind, Mdp, Target
+from polyglue.experiments.config import sources
+from polyglue.experiments.config.sources import digest, file_digest
+from polyglue.experiments.registry import revision_of
+
+
+def with_sources(target: Target, also: Iterable[str] = ()) -> Target:
+    """The target with the text of its Python files as they stand now, and of those `also`."""
+    if target.kind is not Kind.PYTHON:
+        return target
+    files = [path for path in (target.file, *also) if path.endswith(".py")]
+    found = sources.python_sources(files, filter(None, [target.module]), target.roots)
+    return replace(target, sources=found | target.sources)
+
+
+class CodeRecord:
+    """The files of one entrant or MDP, in the `definition` that the manifest keeps of it."""
+
+    def __init__(self, target: Target, definition: Definition) -> None:
+        self._target, self._home = target, sources.home_of(target)
+        digests = {path: digest(text) for path, text in target.sources.items()}
+        # A program reads its own files, so they cannot be served from a copy, and are watched.
+        self._watched = _stamps(
+            sources.command_files(target.command, self._home) if target.command else ()
+        )
+        digests |= {path: file_digest(path) for path in self._watched}
+        self._files = {self._key(path): digests[path] for path in sorted(digests)}
+        self.has_news = False  # whether the files have changed since they were last recorded
+        self.definition = definition | {
+            "revision": revision_of(target.text),
+            "source file": digests.get(target.file),
+            "sources": self._files,
+        }
+
+    def recall(self, stored: Definition) -> None:
+        """Take in the files that earlier runs were seen to read, as they are now."""
+        for key in stored.get("sources", {}).keys() - self._files.keys():
+            self._files[key] = file_digest(os.path.join(self._home, key))
+
+    def changed(self, read: FilesRead) -> str | None:
+        """Take in what a cell read. Returns a file that is no longer as it was, if there is one."""
+        for path, stamp in _stamps(self._watched).items():
+            if stamp != self._watched[path] and file_digest(path) != self._files[self._key(path)]:
+                if sources.is_code(path):
+                    return path
+                del self._watched[path], self._files[self._key(path)]  # it is the program's output
+                self.has_news = True
+        for path, found in read.get(self._target, {}).items():
+            self.has_news |= self._key(path) not in self._files
+            if self._files.setdefault(self._key(path), found) != found:
+                return path
+        return None
+
+    def _key(self, path: str) -> str:
+        return os.path.relpath(path, self._home)
+
+
+class Provenance:
+    """The records of a run's entrants and MDPs."""
+
+    def __init__(self, entrants: Iterable[tuple[Entrant, Definition]], mdps: Iterable[Mdp]) -> None:
+        self.agents = {one.label: CodeRecord(one.target, own) for one, own in entrants}
+        self.mdps = {mdp.name: CodeRecord(mdp.target, mdp.definition()) for mdp in mdps}
+        self._loaded: dict[str, tuple[int, int] | None] = {}
+
+    def definitions(self) -> dict[str, dict[str, Definition]]:
+        """The manifest's `agents` and `mdps`. They grow as cells are seen to read more files."""
+        return {
+            part: {name: record.definition for name, record in records.items()}
+            for part, records in (("agents", self.agents), ("mdps", self.mdps))
+        }
+
+    def recall(self, manifest: Definition) -> None:
+        """Take in what the folder's manifest knows of the same names."""
+        for part, records in (("agents", self.agents), ("mdps", self.mdps)):
+            for name in records.keys() & manifest[part].keys():
+                records[name].recall(manifest[part][name])
+
+    def changed(self, cell: Cell, read: FilesRead) -> str | None:
+        """A file that was changed under a cell, whose result is then of some other code."""
+        agent, load = self.agents[cell.entrant.label], cell.entrant.load_path
+        if load and load != cell.save_to and self._loaded.get(load) != _stamps([load])[load]:
+            if file_digest(load) != agent.definition["saved agent"]:
+                return load
+            self._loaded |= _stamps([load])
+        return agent.changed(read) or self.mdps[cell.mdp.name].changed(read)
+
+    def take_news(self, cell: Cell) -> bool:
+        """Whether the cell's records have changed since this was last asked."""
+        agent, mdp = self.agents[cell.entrant.label], self.mdps[cell.mdp.name]
+        news, agent.has_news, mdp.has_news = agent.has_news or mdp.has_news, False, False
+        return news
+
+
+def _stamps(paths: Iterable[str]) -> dict[str, tuple[int, int] | None]:
+    """What any change to each file would alter."""
+    statuses = {path: os.stat(path) if os.path.exists(path) else None for path in paths}
+    return {path: (s.st_ctime_ns, s.st_size) if s else None for path, s in statuses.items()}
