@@ -14,10 +14,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-import polyglue
 import rlglue_bridge
 from polyglue.experiments.cells import Target
 
+PACKAGE = Path(__file__).parents[2]  # polyglue's own folder
 MAX_DIGESTED = 2**26  # bytes; a larger file is known by its start and its size
 _CODE = re.compile(
     r".*\.(pyw?|sh|bash|jar|class|java|js|mjs|ts|jl|rb|pl|lua|r|m|c|cpp|rs|go|so)", re.I
@@ -28,8 +28,7 @@ _IMPORTERS = ("import_module", "__import__")
 
 @functools.cache
 def _our_folders() -> tuple[str, ...]:
-    package = os.path.dirname(polyglue.__file__)
-    ours = [os.path.join(package, name) for name in ("", "agents", "environments", "experiments")]
+    ours = [os.path.join(PACKAGE, name) for name in ("", "agents", "environments", "experiments")]
     return _as_prefixes([*ours, *rlglue_bridge.__path__])
 
 

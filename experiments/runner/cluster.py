@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-import polyglue
 import rlglue_bridge
 from polyglue.experiments.cells import Cell, CellOutput
 from polyglue.experiments.config.run_config import RunConfig
-from polyglue.experiments.config.sources import digest
+from polyglue.experiments.config.sources import PACKAGE, digest
 from polyglue.experiments.runner.backends import Backend
 from polyglue.experiments.runner.pool import WorkerPool
 from rlglue_bridge.errors import PolyglueError, missing_extra
@@ -20,14 +19,16 @@ from rlglue_bridge.wire.waiting import Wait
 
 
 def _build() -> str:
-    ours = [Path(polyglue.__path__[0], name) for name in ("agents", "environments", "experiments")]
+    ours = [PACKAGE / name for name in ("agents", "environments", "experiments")]
     files = [
         path
         for folder in (*ours, Path(rlglue_bridge.__path__[0]))
         for path in sorted(folder.rglob("*.py"))
         if "classic" not in path.relative_to(folder).parts  # a wheel has it elsewhere
     ]
-    return f"{polyglue.__version__} (build {digest(b''.join(map(Path.read_bytes, files)))[:8]})"
+    return (
+        f"{rlglue_bridge.__version__} (build {digest(b''.join(map(Path.read_bytes, files)))[:8]})"
+    )
 
 
 BUILD = _build()  # two checkouts may differ under one version number

@@ -44,7 +44,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(lab):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ("import polyglue; polyglue.__version__ = '0.0.9'", "has polyglue 0.0.9"),
+        ("import rlglue_bridge; rlglue_bridge.__version__ = '0.0.9'", "has polyglue 0.0.9"),
         ("import sys; sys.modules['polyglue'] = None", "has no polyglue"),
     ],
 )

@@ -5,7 +5,7 @@ import json
 import os
 import time
 
-import polyglue
+import rlglue_bridge
 from polyglue.experiments.activity import Activity, Call
 from polyglue.experiments.cells import Cell, CellOutput, CellResult
 from polyglue.experiments.config.loading import make_agent, make_environment, prepare_agent
@@ -60,7 +60,7 @@ def play_cell(
     result.cpu_seconds = cpu_seconds + (time.process_time() - cpu_start) * agents_share
     _enter_reports(result, reports)
     result.made_with = {
-        "polyglue": polyglue.__version__,
+        "polyglue": rlglue_bridge.__version__,
         "agent revision": revision_of(entrant.target.text),
         "task revision": revision_of(mdp.target.text),
     }
