@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.sockets import echo_seconds, hosted_seconds
+from benchmarks.echo import echo_seconds
+from benchmarks.sockets import hosted_seconds
 from benchmarks.synthetic import Drift, DriftSettings
 from benchmarks.table import Row, show
 from benchmarks.trivial import TrivialAgent, TrivialEnvironment

@@ -1,13 +1,11 @@
-"""Socket stepping beside its limit: a bare Python echo loop that moves the same bytes.
+"""Socket stepping beside its limit: a compiled echo on the same kind of socket and processor.
 
-A step needs one round trip when the core hosts the environment, and two with four processes, so
-the best possible ratios are 1 and 0.5. The loops alternate, and the medians are compared.
-A bundled agent can pass 1: `run` keeps it on its core's processor, and the echo loop is left free.
+Under `run` the limit is one round trip plus the same cell's direct step. Four programs need two
+round trips. Ours and the limit alternate, and the medians are compared.
 """
 
 import contextlib
 import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -16,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from benchmarks.echo import echo_seconds
 from benchmarks.table import Row, show
 from polyglue import run
 from rlglue_bridge.remote import RemoteCore
@@ -25,22 +24,10 @@ _TRIVIAL = (sys.executable, "-m", "benchmarks.trivial")
 _AGENT = "benchmarks.trivial:TrivialAgent"
 
 
-def echo_seconds(doubles: int, trips: int) -> float:
-    request = bytes(28 + 8 * doubles)  # an agent_step frame
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        arguments = (str(server.getsockname()[1]), str(len(request)))
-        with subprocess.Popen((*_TRIVIAL, "echo", *arguments)), server.accept()[0] as peer:
-            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            start = time.perf_counter()
-            for _ in range(trips):
-                peer.sendall(request)
-                peer.recv(24)
-            return (time.perf_counter() - start) / trips
-
-
-def hosted_seconds(mdp: str, agent: str, steps: int) -> float:
+def hosted_seconds(mdp: str, agent: str, steps: int, transport: str = "socket") -> float:
+    """A step's share of a cell's time under `run`."""
     with tempfile.TemporaryDirectory() as out:
-        (cell,) = run(mdp, agent, steps=steps, out=out, quiet=True).cells
+        (cell,) = run(mdp, agent, steps=steps, transport=transport, out=out, quiet=True).cells
     return cell.seconds / steps
 
 
@@ -69,38 +56,42 @@ def four_programs(doubles: int) -> Iterator[tuple[RemoteCore, list[int]]]:
 
 
 def four_seconds(doubles: int, steps: int) -> float:
+    """The time of a step with four programs."""
     with four_programs(doubles) as (core, _):
         start = time.perf_counter()
         core.RL_episode(steps)
         return (time.perf_counter() - start) / steps
 
 
+def _row(case: str, peer: str, times: Callable[[], tuple[float, float]], quick: bool) -> Row:
+    pairs = [times() for _ in range(1 if quick else 3)]
+    ours, limit = (1e6 * statistics.median(each) for each in zip(*pairs, strict=True))
+    return Row(case, ours, peer, limit, "µs")
+
+
+def _under_run(mdp: str, agent: str, steps: int) -> tuple[float, float]:
+    direct = hosted_seconds(mdp, agent, steps, "direct")
+    return hosted_seconds(mdp, agent, steps), direct + echo_seconds(6, steps // 2)
+
+
+def _apart(doubles: int, steps: int) -> tuple[float, float]:
+    return four_seconds(doubles, steps), 2 * echo_seconds(doubles, steps, as_in_run=False)
+
+
 def measure(quick: bool) -> Iterator[Row]:
-    steps = 30_000 if quick else 60_000
-    hosted = partial(hosted_seconds, "benchmarks.trivial:TrivialEnvironment", _AGENT)
-    polyathlon = partial(hosted_seconds, "polyathlon/proving4")
-    cases: list[tuple[str, int, int, Callable[[int], float]]] = [
-        ("environment in the core, trivial agent and environment", 6, steps, hosted),
-        (
-            "environment in the core, trivial agent on proving4",
-            6,
-            steps,
-            partial(polyathlon, _AGENT),
-        ),
-        (
-            "environment in the core, `random` on proving4",
-            6,
-            3 * steps,
-            partial(polyathlon, "random"),
-        ),
-        ("four processes", 6, steps, partial(four_seconds, 6)),
-        ("four processes, 100,000 doubles", 100_000, 1000, partial(four_seconds, 100_000)),
-        ("four processes, 1,000,000 doubles", 1_000_000, 100, partial(four_seconds, 1_000_000)),
-    ]
-    for name, doubles, count, ours in cases:
-        pairs = [(ours(count), echo_seconds(doubles, count)) for _ in range(1 if quick else 3)]
-        step, trip = (1e6 * statistics.median(times) for times in zip(*pairs, strict=True))
-        yield Row(f"socket step: {name}", step, "echo round trip", trip, "µs")
+    """The table's rows."""
+    steps = 30_000 if quick else 200_000
+    for case, mdp, agent in (
+        ("`poly` on proving4", "polyathlon/proving4", "poly"),
+        ("`poly` on proving5, a bandit", "polyathlon/proving5", "poly"),
+        ("`random` on proving4", "polyathlon/proving4", "random"),
+        ("a Python agent on proving4", "polyathlon/proving4", _AGENT),
+        ("a Python agent and environment", "benchmarks.trivial:TrivialEnvironment", _AGENT),
+    ):
+        yield _row(f"`run`: {case}", "echo + direct", partial(_under_run, mdp, agent, steps), quick)
+    for doubles, count in ((6, steps // 4), (100_000, 1000), (1_000_000, 100)):
+        case = f"four programs, {doubles:,} doubles"
+        yield _row(case, "two TCP echoes", partial(_apart, doubles, count), quick)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """Programs that do as little as possible, so that only the plumbing is timed.
 
-python -m benchmarks.trivial agent | environment SIZE | echo PORT SIZE
+python -m benchmarks.trivial agent | environment SIZE
 """
 
-import socket
 import sys
 
 import numpy as np
@@ -46,20 +45,9 @@ class TrivialEnvironment(Environment):
         return Transition(-1.0, Observation([], self._numbers), False)
 
 
-def echo(port: int, size: int) -> None:
-    """Answer each `size` bytes with the 24 bytes of an action's frame."""
-    with socket.create_connection(("127.0.0.1", port)) as peer:
-        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        reply = bytes(24)
-        while peer.recv(size, socket.MSG_WAITALL):
-            peer.sendall(reply)
-
-
 if __name__ == "__main__":
     role, numbers = sys.argv[1], map(int, sys.argv[2:])
     if role == "agent":
         serve_agent(TrivialAgent())
-    elif role == "environment":
-        serve_environment(TrivialEnvironment(*numbers))
     else:
-        echo(*numbers)
+        serve_environment(TrivialEnvironment(*numbers))

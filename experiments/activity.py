@@ -3,7 +3,7 @@
 import mmap
 from enum import IntEnum
 
-CALL, STEPS, _AGENT_PID, _CPU_BEFORE = range(4)  # the slots
+CALL, STEPS, _AGENT_PID, _CPU_BEFORE, _ENDING = range(5)  # the slots
 SIZE = 64  # bytes
 
 
@@ -51,11 +51,16 @@ class Activity:
     @property
     def call(self) -> Call:
         """The call that is under way."""
-        return Call(self.slots[CALL])
+        return Call.agent_end if self.slots[_ENDING] else Call(self.slots[CALL])
 
     @call.setter
     def call(self, call: Call) -> None:
         self.slots[CALL] = call
+
+    @property
+    def ending(self) -> memoryview:
+        """The slot in which a connection marks an `agent_end` that travels with another call."""
+        return self.slots[_ENDING : _ENDING + 1]
 
     @property
     def steps(self) -> int:

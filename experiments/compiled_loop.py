@@ -1,23 +1,41 @@
-"""The proving protocol as one compiled loop, for any compiled agent and environment.
+"""The proving protocol as one compiled loop, for a compiled environment.
 
 It restates the step counting of `Glue` and the checks of `Monitor`; the tests hold them equal.
-The kernels are called through pointers, so they are the machine code that the socket path runs.
+The agent is compiled too, or in another process. Kernels are called through their addresses, so
+they are the machine code that a call from Python runs.
 """
 
-import functools
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import typeof, types
 
 from polyglue.experiments.activity import CALL, STEPS, Activity, Call
 from polyglue.experiments.episodes import BATCH, Episodes, curve_edges
-from polyglue.experiments.monitor import illegal_action
-from rlglue_bridge.compiled import CompiledAgent, CompiledEnvironment, Floats, Ints, State, kernel
+from polyglue.experiments.monitor import ActionRules, illegal_action
+from rlglue_bridge.compiled import (
+    CompiledAgent,
+    CompiledEnvironment,
+    Floats,
+    Ints,
+    State,
+    frames,
+    kernel,
+)
 from rlglue_bridge.compiled.agent import not_finite
+from rlglue_bridge.compiled.binding import (
+    Binding,
+    agent_end,
+    agent_start,
+    agent_step,
+    bind,
+    env_start,
+    env_step,
+)
 from rlglue_bridge.compiled.kernels import entry_point
 from rlglue_bridge.compiled.vectors import all_finite
+from rlglue_bridge.remote import RemoteAgent
 from rlglue_bridge.taskspec import TaskSpec
 
 _FINE, _ILLEGAL_ACTION, _NOT_FINITE = range(3)
@@ -28,8 +46,7 @@ class LoopState(State):
 
     budget: int
     episode_limit: int
-    observation: Floats
-    action: Floats
+    needs_finite: bool  # observations; an agent in another process decides that for itself
     lowest_action: Floats
     highest_action: Floats
     edges: Ints
@@ -44,35 +61,28 @@ class LoopState(State):
     reward: float = 0.0
 
 
-def _play_batch(
-    loop: LoopState,
-    agent: Any,
-    environment: Any,
-    agent_start: Any,
-    agent_step: Any,
-    agent_end: Any,
-    env_start: Any,
-    env_step: Any,
-) -> int:
-    observation, action, activity = loop.observation, loop.action, loop.activity
+@kernel(nogil=True)  # so that another thread can show progress meanwhile
+def _play_batch(loop: LoopState, agent: Binding, environment: Binding) -> int:
+    observation, action, activity = agent.observation, agent.action, loop.activity
     loop.batch_size = 0
     while loop.spent < loop.budget and loop.batch_size < len(loop.returns):
         limit = min(loop.budget - loop.spent, loop.episode_limit)
         steps, episode_return = 1, 0.0
         loop.spent += 1
         activity[CALL], activity[STEPS] = Call.env_start.value, loop.spent
-        env_start(environment, observation)
-        if not all_finite(0.0, observation):
+        env_start(environment)
+        if loop.needs_finite and not all_finite(0.0, observation):
             return _NOT_FINITE
         activity[CALL] = Call.agent_start.value
-        agent_start(agent, observation, action)
+        agent_start(agent)
         while steps < limit:
             for part in range(len(action)):
                 if not loop.lowest_action[part] <= action[part] <= loop.highest_action[part]:
                     return _ILLEGAL_ACTION
             activity[CALL] = Call.env_step.value
-            reward, terminal = env_step(environment, action, observation)
-            if not all_finite(reward, observation[:0] if terminal else observation):
+            reward, terminal = env_step(environment)
+            checked = observation if loop.needs_finite and not terminal else observation[:0]
+            if not all_finite(reward, checked):
                 loop.reward = reward
                 return _NOT_FINITE
             episode_return += reward
@@ -87,21 +97,22 @@ def _play_batch(
             steps += 1
             loop.spent += 1
             activity[CALL], activity[STEPS] = Call.agent_step.value, loop.spent
-            agent_step(agent, reward, observation, action)
+            agent_step(agent, reward)
         loop.returns[loop.batch_size] = episode_return
         loop.lengths[loop.batch_size] = steps
         loop.batch_size += 1
     return _FINE
 
 
-@functools.cache
-def _loop_for(signature: tuple[Any, ...]) -> Callable[..., int]:
-    # Without the GIL, another thread can show progress meanwhile.
-    return entry_point(kernel(_play_batch, nogil=True), signature)
+def load_kernels(is_remote: bool) -> Callable[[LoopState, Binding, Binding], int]:
+    """Compile or load the loop, and what an agent in another process needs."""
+    if is_remote:
+        frames.load_kernels()
+    return entry_point(_play_batch, tuple(s._numba_type_ for s in (LoopState, Binding, Binding)))
 
 
 def spend_compiled(
-    agent: CompiledAgent[Any, Any],
+    agent: CompiledAgent[Any, Any] | RemoteAgent,
     environment: CompiledEnvironment[Any, Any],
     spec: TaskSpec,
     steps: int,
@@ -115,8 +126,7 @@ def spend_compiled(
     loop = LoopState(
         budget=steps,
         episode_limit=episode_limit or steps,
-        observation=np.zeros(spec.observations.size),
-        action=np.zeros(spec.actions.size),
+        needs_finite=not isinstance(agent, RemoteAgent),
         lowest_action=low,
         highest_action=high,
         edges=edges,
@@ -125,18 +135,22 @@ def spend_compiled(
         lengths=np.zeros(BATCH, dtype=np.int64),
         activity=np.frombuffer(activity.slots, np.int64),
     )
-    states = (loop, agent.state, environment.state)
-    signatures = (
-        *agent.kernels.signatures(agent.state),
-        *environment.kernels.signatures(environment.state),
-    )
-    play_batch = _loop_for((*map(typeof, states), *map(types.FunctionType, signatures)))
-    while loop.spent < loop.budget:
-        fault = play_batch(*states, *agent.kernels, *environment.kernels)
-        if fault == _NOT_FINITE:
-            raise not_finite(loop.reward, loop.observation)
-        if fault == _ILLEGAL_ACTION:
-            raise illegal_action(loop.action, loop.lowest_action, loop.highest_action)
-        episodes.extend(loop.returns[: loop.batch_size], loop.lengths[: loop.batch_size])
+    play_batch = load_kernels(isinstance(agent, RemoteAgent))
+    held: contextlib.AbstractContextManager[Any] = contextlib.nullcontext(agent)
+    if isinstance(agent, RemoteAgent):
+        held = frames.RemoteKernels(agent.connection, spec, ActionRules(spec.actions).check)
+    with held as player:
+        observation, action = environment.observation.numbers, player.action.numbers
+        pair = [
+            bind(each.kernels, each.state, observation, action) for each in (player, environment)
+        ]
+        while loop.spent < loop.budget:
+            fault = play_batch(loop, *pair)
+            if fault == _NOT_FINITE:
+                raise not_finite(loop.reward, observation)
+            if fault == _ILLEGAL_ACTION:
+                refusal = np.isnan(action).all() and getattr(player, "refusal", None)
+                raise refusal or illegal_action(action, low, high)
+            episodes.extend(loop.returns[: loop.batch_size], loop.lengths[: loop.batch_size])
     episodes.finished = loop.finished
     return loop.curve

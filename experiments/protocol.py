@@ -17,6 +17,7 @@ from rlglue_bridge import Agent, Environment, parse_task_spec
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
 from rlglue_bridge.errors import IllegalObservation, PeerError, PolyglueError, notify, one_line
 from rlglue_bridge.glue import Glue
+from rlglue_bridge.remote import RemoteAgent
 
 LONGEST_EVALUATION = 10_000  # transitions in a frozen episode, where the task sets no limit
 
@@ -89,7 +90,7 @@ def prove(
     task_spec = glue.RL_init()
     episode_limit = episode_limit or monitor.episode_limit
     episodes = Episodes(steps, kept_episodes)
-    if runs_on_kernels(agent) and runs_on_kernels(environment) and not on_bin:
+    if _suits_compiled_loop(agent, environment) and not on_bin:
         from polyglue.experiments.compiled_loop import spend_compiled
 
         budget = (parse_task_spec(task_spec), steps, episode_limit, episodes, activity)
@@ -151,6 +152,14 @@ def as_columns(report: dict[str, float], owner: str) -> dict[str, float]:
     """A `report()`, under names that no column of the results has."""
     taken = {field.name for field in dataclasses.fields(CellResult)}
     return {f"{owner}_{k}" if k in taken else str(k): float(value) for k, value in report.items()}
+
+
+def _suits_compiled_loop(agent: Any, environment: Any) -> bool:
+    if not runs_on_kernels(environment):
+        return False
+    from rlglue_bridge.compiled.frames import suits_kernels
+
+    return suits_kernels(environment.spec) if type(agent) is RemoteAgent else runs_on_kernels(agent)
 
 
 def runs_on_kernels(component: Any) -> bool:

@@ -61,7 +61,8 @@ class RemoteAgent(_Remote, Agent):
             raise self.connection.malformed(_AGENT_STEP, error) from None
 
     def agent_end(self, reward: float) -> None:
-        self.connection.call(Code.agent_end, codec.DOUBLE.pack(reward))
+        send = self.connection.hold if self.connection.ending else self.connection.call
+        send(Code.agent_end, codec.DOUBLE.pack(reward))
 
     def agent_cleanup(self) -> None:
         self.connection.call(Code.agent_cleanup)

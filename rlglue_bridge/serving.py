@@ -110,9 +110,14 @@ def core_handlers(glue: Glue) -> dict[int, Handler]:
     }
 
 
-def answer_requests(connection: Connection, handlers: dict[int, Handler]) -> None:
-    """Answer until the peer sends terminate."""
-    receive, send = connection.receive, connection.send
+def answer_requests(
+    connection: Connection,
+    handlers: dict[int, Handler],
+    receive: Callable[[], tuple[int, Payload]] | None = None,
+) -> None:
+    """Answer until the peer sends terminate. `receive` takes the place of the connection's."""
+    receive, send, ending = receive or connection.receive, connection.send, connection.ending
+    agent_end = int(Code.agent_end)
     handlers = {int(code): handler for code, handler in handlers.items()}
     while True:
         code, request = receive()
@@ -130,6 +135,10 @@ def answer_requests(connection: Connection, handlers: dict[int, Handler]) -> Non
         connection.answering = code
         result = call(*arguments)
         connection.answering = 0
+        if code == agent_end and ending:
+            ending[0] = 0
+            connection.hold(code)
+            continue
         try:
             send(code, pack(result))
         except ProtocolError as error:

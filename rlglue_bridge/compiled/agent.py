@@ -41,7 +41,7 @@ class AgentKernels(NamedTuple):
     end: Callable[[Any, float], None]  # (state, reward)
 
     @staticmethod
-    def signatures(state: State) -> tuple[Any, Any, Any]:
+    def signatures(state: State | type[State]) -> tuple[Any, Any, Any]:
         """The numba signatures of the three kernels, for this kind of state."""
         own, reward = state._numba_type_, types.float64
         return (
@@ -93,7 +93,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
 
     def agent_init(self, task_spec: str) -> None:
         spec = self.check_task(task_spec)
-        self._is_ready = False
+        self._is_ready, self.spec = False, None
         for name in ("state", "binding"):  # frees the old state first
             vars(self).pop(name, None)
         is_seeded = self.seed is not None
@@ -167,8 +167,8 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
         the saved agent would have.
         """
         saved = SavedAgent(Path(path), type(self).__name__)
-        if self._in_use:
-            saved.check_fits(self._spec)
+        if self._in_use and self.spec:
+            saved.check_fits(self.spec)
         before = dict(vars(self))
         try:
             self.settings, self._saved = type(self.settings).parse(saved.settings), saved

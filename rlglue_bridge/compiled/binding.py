@@ -6,6 +6,7 @@ The caller's machine code is then the same for every agent, and is compiled once
 import functools
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -30,7 +31,7 @@ class Binding(State):
 
 def bind(kernels: Any, state: State, observation: Floats, action: Floats) -> Binding:
     """Compile or load `AgentKernels` or `EnvironmentKernels` for a state."""
-    addresses = map(_address, kernels, kernels.signatures(state))
+    addresses = map(address_of, kernels, kernels.signatures(state))
     named = dict(zip(kernels._fields, addresses, strict=True))
     binding = Binding(state=state._address, observation=observation, action=action, **named)
     vars(binding)["keeps_alive"] = state
@@ -47,7 +48,8 @@ def _compiled(function: Any, signature: Any) -> Any:
     return _compiled(kernel(function.py_func, **function.targetoptions), signature)
 
 
-def _address(function: Any, signature: Any) -> int:
+def address_of(function: Any, signature: Any) -> int:
+    """Compile or load a kernel, and find its machine code."""
     compiled = _compiled(function, signature)
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
@@ -73,6 +75,17 @@ def _caller(result: Any) -> Any:
 
 
 _call, _call_for_outcome = _caller(types.none), _caller(OUTCOME)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call_back(typing_context: Any, address: Any, argument: Any) -> Any:
+    """Call the C function `int64 f(int64)` at an address, such as a ctypes callback."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+
+    return types.int64(types.int64, types.int64), generate
 
 
 @kernel(inline="always")

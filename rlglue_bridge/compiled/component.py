@@ -25,6 +25,7 @@ class Component(Generic[SettingsT, StateT]):
     kernels: Any
     state: StateT  # exists from the first init on
     _entry: ClassVar[tuple[Any, Any]]  # the one kernel that Python calls, and its signature
+    spec: TaskSpec | None = None  # of the latest init
     _is_ready = False
 
     def __init__(self, settings: SettingsT | None = None, seed: int | None = None) -> None:
@@ -43,15 +44,15 @@ class Component(Generic[SettingsT, StateT]):
         vectors = self.observation.numbers, self.action.numbers
         self.binding: Binding = bind(self.kernels, self.state, *vectors)
         self._call = entry_point(*self._entry)
-        self._spec, self._is_ready = spec, True
+        self.spec, self._is_ready = spec, True
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _BOUND}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
-        if self._is_ready:
-            self._bind(self._spec)
+        if self.spec:
+            self._bind(self.spec)
 
     def _before_init(self) -> PolyglueError:
         return PolyglueError(f"{type(self).__name__} was used before RL_init")

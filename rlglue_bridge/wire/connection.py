@@ -18,7 +18,7 @@ HEADER = struct.Struct(">ii")  # code, payload length
 MAX_FRAME_BYTES = 64 * 2**20
 _READ_SIZE = 448  # small enough for Python's own allocator, which is quicker than malloc
 _pack_header, _unpack_header = HEADER.pack, HEADER.unpack_from
-_TERMINATE = int(Code.terminate)
+_TERMINATE, _END = int(Code.terminate), int(Code.agent_end)
 
 
 class Address(NamedTuple):
@@ -47,15 +47,22 @@ class Closed(PeerError):
 
 
 class Connection:
-    """Frames over a blocking stream socket."""
+    """Frames over a blocking stream socket.
 
-    def __init__(self, stream: socket.socket, peer: str) -> None:
+    Between two processes of ours, `agent_end` and its empty reply each travel with the next frame,
+    which saves a round trip. Both then get the same `ending`: one int64 of shared memory, which is
+    1 while that call is under way, so that a hang or a crash is still blamed on the right call.
+    """
+
+    def __init__(self, stream: socket.socket, peer: str, ending: memoryview | None = None) -> None:
         if stream.family != socket.AF_UNIX:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.setblocking(True)
         self.socket = stream
         self._send_all, self._receive_some = stream.sendall, stream.recv
         self.peer = peer  # such as "the agent"
+        self.ending = ending
+        self.held = b""  # a frame that goes out in front of the next
         self.unread = b""
         self._buffer = memoryview(b"")  # reused: fresh pages would cost more than the copying
         self._was_reset = False
@@ -64,14 +71,15 @@ class Connection:
 
     def send(self, code: int, payload: Packed = b"") -> None:
         """Send one frame."""
+        held, self.held = self.held, b""
         try:
             if type(payload) is bytes and len(payload) <= MAX_FRAME_BYTES:
-                self._send_all(_pack_header(code, len(payload)) + payload)
+                self._send_all(held + _pack_header(code, len(payload)) + payload)
                 return
             first, *rest = parts = [payload] if isinstance(payload, bytes) else payload
             if (size := size_of(parts)) > MAX_FRAME_BYTES:
                 raise ProtocolError(f"a frame has {size:,} bytes; the limit is {MAX_FRAME_BYTES:,}")
-            for part in filter(len, (_pack_header(code, size) + first, *rest)):
+            for part in filter(len, (held + _pack_header(code, size) + first, *rest)):
                 self._send_all(part)
         except OSError:  # the next receive reports it, after any last words from the peer
             self._was_reset = True
@@ -121,14 +129,26 @@ class Connection:
     @property
     def asked(self) -> str:
         """The name of the outstanding request."""
-        return describe(*self.outstanding or (0,))
+        return describe(_END if self.ending and self.ending[0] else (self.outstanding or (0,))[0])
 
     def call(self, code: int, payload: Packed = b"") -> Payload:
         """Send a request, and wait for its reply."""
         self.outstanding = (code,)
+        if self.held and self.ending:
+            self.ending[0] = 1
         self.send(code, payload)
+        return self.reply(code)
+
+    def hold(self, code: int, payload: bytes = b"") -> None:
+        """Keep a frame back, to go out with the next."""
+        self.held = _pack_header(code, len(payload)) + payload
+
+    def reply(self, code: int) -> Payload:
+        """Wait for the reply to the outstanding request."""
         answered, reply = self.receive()
         if answered != code:
+            if answered == _END and self.ending:
+                return self.reply(code)
             if answered == _TERMINATE:
                 raise self.stop_reason() or PeerError(f"{self.peer} quit during {self.asked}")
             raise PeerError(f"{self.peer} answered {self.asked} with {describe(answered)}")

@@ -68,7 +68,8 @@ class CellRunner:
             self._warm(cell)
         if is_apart and is_new:
             seed = derive_seeds(cell.seed, cell.mdp.name)[0]
-            self._agent = start_agent(cell.entrant, cell.mdp, seed, self._logs.agent)
+            ending = self._activity.ending
+            self._agent = start_agent(cell.entrant, cell.mdp, seed, self._logs.agent, ending)
         if agent := self._agent:
             self._activity.agent_pid = agent.process.pid
             self._activity.cpu_before = agent.used.cpu_seconds
@@ -123,6 +124,10 @@ class CellRunner:
             if not entrant.target.is_users and pair not in self._warmed:
                 self._warmed.add(pair)
                 make_agent(entrant).agent_init(mdp.task_spec or "")
+            if mdp.is_compiled or entrant.is_compiled:
+                from polyglue.experiments.compiled_loop import load_kernels
+
+                load_kernels(is_remote=self._needs_own_process(cell))
 
     def _connect(self, task: Peer | None) -> None:
         for call, peer in ((Call.env_load, task), (Call.agent_load, self._agent)):

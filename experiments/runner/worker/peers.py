@@ -15,7 +15,7 @@ from polyglue.experiments.cells import Entrant, FilesRead, Kind, Mdp, Target
 from polyglue.experiments.config.loading import make_agent
 from polyglue.experiments.config.user_code import files_read, seed_globals
 from polyglue.experiments.exits import print_traceback
-from polyglue.experiments.protocol import agent_report
+from polyglue.experiments.protocol import agent_report, runs_on_kernels
 from polyglue.experiments.runner.worker.processes import GRACE, ProcessGroup, keep_from_forks
 from polyglue.experiments.runner.worker.usage import Usage, usage_of
 from rlglue_bridge.errors import PeerError, PolyglueError
@@ -108,7 +108,10 @@ class CommandPeer(Peer):
 class PythonPeer(Peer):
     """An agent in a fork of this process, on a Unix socket that nobody else can reach."""
 
-    def __init__(self, entrant: Entrant, mdp: Mdp, seed: int | None, output: int) -> None:
+    def __init__(
+        self, entrant: Entrant, mdp: Mdp, seed: int | None, output: int, ending: memoryview | None
+    ) -> None:
+        self._ending = ending
         self._socket, theirs = socket.socketpair()
         with theirs:
             self.process = ProcessGroup(lambda: self._serve(entrant, mdp, seed, theirs), output)
@@ -118,7 +121,7 @@ class PythonPeer(Peer):
     ) -> FilesRead:
         self._socket.close()
         keep_from_forks(channel)
-        connection = Connection(channel, "the core")
+        connection = Connection(channel, "the core", self._ending)
         try:
             seed_globals(seed)
             handlers = agent_handlers(agent := make_agent(entrant, mdp))
@@ -129,8 +132,13 @@ class PythonPeer(Peer):
                 return json.dumps(agent_report(agent)) if is_ours else answer(message)
 
             handlers[Code.agent_message] = read, answer_or_report, pack
+            receive = None
+            if runs_on_kernels(agent):
+                from rlglue_bridge.compiled.frames import answering_steps
+
+                receive = answering_steps(agent, connection)  # type: ignore[arg-type]
             connection.send(Code.agent, b"reports" * hasattr(agent, "report"))
-            answer_requests(connection, handlers)
+            answer_requests(connection, handlers, receive)
         except BaseException as fault:
             if not isinstance(fault, PolyglueError):
                 print_traceback(fault)
@@ -138,7 +146,7 @@ class PythonPeer(Peer):
         return files_read()
 
     def _admit(self, limit: float) -> Connection:
-        connection = Connection(self._socket, "the agent")
+        connection = Connection(self._socket, "the agent", self._ending)
         self._socket.settimeout(None if math.isinf(limit) else limit)
         try:
             self._socket.recv(1, socket.MSG_PEEK)
@@ -159,8 +167,17 @@ class PythonPeer(Peer):
             self._socket.close()
 
 
-def start_agent(entrant: Entrant, mdp: Mdp, seed: int | None = None, output: int = 2) -> Peer:
-    """Start an agent in a process of its own, printing to the descriptor `output`."""
+def start_agent(
+    entrant: Entrant,
+    mdp: Mdp,
+    seed: int | None = None,
+    output: int = 2,
+    ending: memoryview | None = None,
+) -> Peer:
+    """Start an agent in a process of its own, printing to the descriptor `output`.
+
+    With `Activity.ending`, one that is not a command gets `agent_end` together with the next call.
+    """
     if entrant.target.kind is Kind.COMMAND:
         return CommandPeer(entrant.target, Code.agent, output)
-    return PythonPeer(entrant, mdp, seed, output)
+    return PythonPeer(entrant, mdp, seed, output, ending)
