@@ -8,8 +8,8 @@ import struct
 import time
 
 import numpy as np
-from polyglue.experiments.runner.pinning import beside
 
+from polyglue.experiments.runner.worker.pinning import beside
 from rlglue_bridge.compiled import kernel
 from rlglue_bridge.compiled.frames import Bytes, poll, recv, send
 

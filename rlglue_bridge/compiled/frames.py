@@ -232,7 +232,7 @@ class RemoteKernels:
     kernels = AgentKernels(_start, _step, _end)
 
     def __init__(
-        self, connection: Connection, spec: TaskSpec, check: Callable[[Action], None]
+        self, connection: Connection, spec: TaskSpec, check: Callable[[Action], object]
     ) -> None:
         """`check` raises IllegalAction for an action of another shape that will not do."""
         self._connection, self._check = connection, check
