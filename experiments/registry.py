@@ -26,9 +26,12 @@ def _numbered(prefix: str, first: int, last: int) -> list[str]:
 
 
 AGENTS = {
+    "auto": BundledAgent("agents.auto:Auto", "picks ace, dqn or sac from the task spec"),
     "poly": BundledAgent("agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
     "knn-td": BundledAgent("agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec"),
     "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions"),
+    "dqn": BundledAgent("agents.deep.dqn:Dqn", "deep Q-learning, for many inputs"),
+    "sac": BundledAgent("agents.deep.sac:Sac", "soft actor-critic, for continuous actions"),
     "sarsa": BundledAgent("agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding"),
     "neuro": BundledAgent("agents.neuro:Neuro", "online neuro-evolution for the helicopter"),
     "hover-baseline": BundledAgent("agents.hover_baseline:HoverBaseline", "2009's weak controller"),

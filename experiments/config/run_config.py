@@ -56,7 +56,12 @@ class RunConfig:
         what: File | Sequence[File],
         agents: Annotated[
             str | Sequence[str],
-            Flag("AGENT", f"{AGENT_FORMS} Repeat it for several.", ("--agent", "-a"), True),
+            Flag(
+                "AGENT",
+                f"{AGENT_FORMS} Default: auto. It may be repeated.",
+                ("--agent", "-a"),
+                True,
+            ),
         ] = (),
         *,
         entries: Annotated[
@@ -133,8 +138,10 @@ class RunConfig:
             [normalised_label(str(label)) for label in _listed(labels)]
             for labels in (replace, withdraw)
         )
-        if not (self.mdps and (self.agents or self.withdraw)):
-            raise PolyglueError("a run needs an MDP or suite, and an --agent; see `polyglue list`")
+        if not self.mdps:
+            raise PolyglueError("a run needs an MDP or suite; see `polyglue list`")
+        if not (self.agents or self.withdraw or folder):
+            self.agents = [self._agent("auto", load, frozen)]
         for agent in self.agents:
             if agent.frozen and not agent.load:
                 name = agent.label or agent.target.text

@@ -15,6 +15,7 @@ from polyglue.experiments.config.loading import (
 )
 from polyglue.experiments.config.suite_file import MDP_KEYS
 from polyglue.experiments.protocol import runs_on_kernels
+from rlglue_bridge import parse_task_spec
 from rlglue_bridge.errors import PolyglueError
 
 
@@ -43,18 +44,36 @@ def inspect_agent(agent: Entrant) -> tuple[Entrant, Keywords]:
     return dataclasses.replace(agent, is_compiled=runs_on_kernels(cls)), keywords_of(cls)
 
 
-def validate_bundled(entrant: Entrant, mdps: Sequence[Mdp]) -> dict[str, Any]:
-    """Check a bundled agent against the MDPs' task specs. Returns all of its settings."""
+def validate_bundled(entrant: Entrant, mdps: Sequence[Mdp]) -> tuple[dict[str, Any], list[str]]:
+    """Check a bundled agent against the MDPs. Returns all of its settings, and what it says."""
     try:
         agent: Any = make_agent(entrant)
         prepare_agent(agent, entrant)
     except PolyglueError as error:
         raise PolyglueError(f"{entrant.target.text}: {error}") from None
+    choices: dict[str, list[str]] = {}
     for mdp in mdps:
         try:
-            agent.check_task(mdp.task_spec)
+            spec = agent.check_task(mdp.task_spec)
         except PolyglueError as error:
+            advice = "" if entrant.load else _advice(mdp)
             raise PolyglueError(
-                f"{entrant.target.text} cannot handle {mdp.name}: {error}"
+                f"{entrant.target.text} cannot handle {mdp.name}: {error}{advice}"
             ) from None
-    return dataclasses.asdict(agent.settings)
+        if hasattr(agent, "choice") and (name := agent.choice(spec)):
+            choices.setdefault(name, []).append(mdp.name)
+    notices = [
+        f"auto picks {name}" + (f" for {names[0]} and tasks like it" if len(choices) > 1 else "")
+        for name, names in choices.items()
+    ]
+    return dataclasses.asdict(agent.settings), notices
+
+
+def _advice(mdp: Mdp) -> str:
+    """What to add to an agent's refusal: a bundled learner that takes the task, if there is one."""
+    from polyglue.agents.auto import pick_learner  # here, since it imports numba
+
+    try:
+        return f"; try --agent {pick_learner(parse_task_spec(mdp.task_spec or ''))}"
+    except PolyglueError:
+        return ""

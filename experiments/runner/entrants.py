@@ -89,7 +89,10 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
         settings = {key: interpreted(value) for key, value in shown.items()}
         if target.kind is Kind.BUNDLED:
             job = (validate_bundled, entrant, distinct)
-            shown = settings = ask(target, Call.agent_load, *job)[0] or {}
+            settings, notices = ask(target, Call.agent_load, *job)[0] or ({}, [])
+            shown = settings
+            for notice in [] if config.quiet else notices:
+                notify(notice)
         label = _label(entrant, shown, swept)
         definition = {
             "target": target.text,

@@ -62,7 +62,7 @@ def _are_alike(one: Space, other: Space) -> bool:
 class SavedAgent:
     """The header of a saved agent. Its arrays are read when they are restored."""
 
-    def __init__(self, path: Path, agent: str) -> None:
+    def __init__(self, path: Path, agent: str | None = None) -> None:
         self.path = path.absolute()
         if not is_saved_agent(path):
             problem = "is not a saved agent" if path.exists() else "does not exist"
@@ -75,8 +75,9 @@ class SavedAgent:
                     f"{path} has format version {self.version}, and this polyglue "
                     f"reads versions 1 to {FORMAT_VERSION}"
                 )
-            if header["agent"] != agent:
-                raise PolyglueError(f"{path} holds a saved {header['agent']}, not a {agent}")
+            self.agent = str(header["agent"])
+            if agent not in (None, self.agent):
+                raise PolyglueError(f"{path} holds a saved {self.agent}, not a {agent}")
             self.settings: dict[str, Any] = dict(header["settings"])
             self.task_spec = str(header["task_spec"])
         except _DAMAGE as error:

@@ -25,8 +25,10 @@ HOMES = {
     "hover-baseline": "helicopter/train0",
     "som-double": "khepera/continuous",
     "khepera-rule": "khepera/discrete",
+    "sac": "khepera/continuous",
 }
-SETTINGS = {"poly": {"points": 5000}}
+SMALL = {"width": 64, "batch": 8, "capacity": 2000, "warm_up": 200}
+SETTINGS = {"poly": {"points": 5000}, "sac": SMALL, "dqn": SMALL}
 EACH = pytest.mark.parametrize("name", AGENTS)
 
 
