@@ -21,25 +21,30 @@ POLYATHLON_AGENTS := poly knn-td ace sarsa random
 HELICOPTER_AGENTS := neuro hover-baseline
 KHEPERA_AGENTS := som-neighbourhood khepera-rule
 
-.PHONY: help proving tournament som som-double weights core agent env experiment test lint bench \
+.PHONY: help proving final yardsticks tournament som som-double weights core agent env experiment test lint bench \
 	$(POLYATHLON_AGENTS) $(HELICOPTER_AGENTS) $(KHEPERA_AGENTS)
 
 help:
 	@echo 'make proving [AGENT=poly]   the 2009 Polyathlon proving run, over RL-Glue sockets'
+	@echo 'make final [AGENT=poly]     the 20 MDPs of the 2009 final, likewise'
 	@echo 'make NAME                   an agent on its own event:'
 	@echo '    Polyathlon: $(POLYATHLON_AGENTS)'
 	@echo '    helicopter: $(HELICOPTER_AGENTS)'
 	@echo '    Khepera: som-double $(KHEPERA_AGENTS)'
 	@echo 'make som                    the Kohonen-map study, with its figures (STEPS, SEEDS, OUT)'
-	@echo 'make tournament             the bundled Polyathlon agents, compared'
+	@echo 'make tournament             the bundled Polyathlon agents, on the final and on fresh tasks'
 	@echo 'make core | agent [AGENT=poly] | env [MDP=polyathlon-proving] | experiment [MDP=...]'
 	@echo '                            the four RL-Glue programs, one to a terminal'
 	@echo 'make weights                train the weights that neuro ships with'
+	@echo 'make yardsticks             plan on every Polyathlon dynamics, for the ends of the score'
 	@echo 'make test | lint | bench    tests; ruff, mypy and import order; speed against peers'
 	@echo 'Variables: STEPS SEEDS JOBS TRANSPORT OUT SET="key=value ..."'
 
 proving: $(INSTALLED)
 	@$(POLYGLUE) run polyathlon-proving $(call option,--agent,AGENT) $(RUN)
+
+final: $(INSTALLED)
+	@$(POLYGLUE) run polyathlon-final $(call option,--agent,AGENT) $(RUN)
 
 $(POLYATHLON_AGENTS): $(INSTALLED)
 	@$(POLYGLUE) run polyathlon-proving --agent $@ $(RUN)
@@ -57,13 +62,16 @@ som-double: $(INSTALLED)
 som: $(INSTALLED)
 	@$(BIN)/python -m polyglue.experiments.som_study $(BUDGET) $(call option,--seeds,SEEDS)
 
-tournament: SEEDS ?= 0-4
+tournament: SEEDS ?= 0-2
 tournament: $(INSTALLED)
-	@$(POLYGLUE) run polyathlon-proving $(RUN) \
+	@$(POLYGLUE) run polyathlon-final polyathlon/fresh1001-1026 $(RUN) \
 		$(foreach name,$(POLYATHLON_AGENTS) som som-neighbourhood,--agent $(name))
 
 weights: $(INSTALLED)
 	$(BIN)/python -m polyglue.experiments.pretrain_neuro
+
+yardsticks: $(INSTALLED)
+	$(BIN)/python -m polyglue.experiments.yardsticks
 
 core: $(INSTALLED)
 	@$(POLYGLUE) core

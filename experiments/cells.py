@@ -75,6 +75,7 @@ class Mdp:
     evaluate: int = 0  # frozen episodes after the budget
     cpu_limit: float = 0  # seconds for an entrant in a cell; 0: none
     memory_limit: int = 0  # bytes
+    yardstick: list[float] | None = None  # a suite file's `random` and `best`
     # Known once it has been loaded:
     task_spec: str | None = field(default=None, compare=False)
     is_compiled: bool = field(default=False, compare=False)
@@ -94,6 +95,7 @@ class Mdp:
             "evaluate",
             "cpu_limit",
             "memory_limit",
+            "yardstick",
         )
         return {"target": self.target.text} | {key: getattr(self, key) for key in kept}
 

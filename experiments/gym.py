@@ -57,9 +57,11 @@ vars(make)["metadata"] = DrawnEnv.metadata  # Gymnasium derives its other render
 
 def _register() -> None:
     for name, family in FAMILIES.items():
-        for mdp in family.mdps:
+        # One id serves all fresh tasks, since the keyword `mdp` can name any.
+        fresh = {"fresh": "fresh1"} if name == "polyathlon" else {}
+        for label, mdp in ({mdp: mdp for mdp in family.mdps} | fresh).items():
             gymnasium.register(
-                f"polyglue/{name}-{mdp}-v0",
+                f"polyglue/{name}-{label}-v0",
                 f"{__name__}:make",
                 max_episode_steps=TIME_LIMITS.get(name),
                 kwargs={"family": name, "mdp": mdp},

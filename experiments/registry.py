@@ -1,7 +1,10 @@
 """The names of the bundled agents, environments and suites. Importing it loads none of them."""
 
 import pkgutil
+import re
 from typing import Any, NamedTuple
+
+from rlglue_bridge.errors import PolyglueError
 
 
 class BundledAgent(NamedTuple):
@@ -46,7 +49,7 @@ FAMILIES = {
     "polyathlon": Family(
         "environments.polyathlon:Polyathlon",
         200_000,
-        _numbered("training", 0, 5) + _numbered("proving", 1, 13),
+        _numbered("training", 0, 5) + _numbered("proving", 1, 13) + _numbered("testing", 1, 20),
     ),
     "helicopter": Family(
         "environments.helicopter:Helicopter",
@@ -58,10 +61,14 @@ FAMILIES = {
 
 SUITES = {
     "polyathlon-proving": _numbered("polyathlon/proving", 1, 13),
+    "polyathlon-final": _numbered("polyathlon/testing", 1, 20),
     "polyathlon-training": _numbered("polyathlon/training", 0, 5),
     "helicopter-proving": _numbered("helicopter/proving", 0, 14),
     "helicopter-training": _numbered("helicopter/train", 0, 9),
 }
+
+FRESH = "polyathlon/fresh"  # followed by a number, or by a range of them
+LONGEST_RANGE = 10_000
 
 GYMNASIUM = "gym"  # the target of every Gymnasium task
 DEFAULT_STEPS = 100_000  # for a task that has no budget of its own
@@ -81,10 +88,27 @@ def revision_of(name: str) -> int | None:
 
 
 def mdp_names() -> list[str]:
-    """The full name of every bundled MDP."""
+    """The full name of every bundled MDP, apart from the endless fresh ones."""
     return [f"{name}/{mdp}" for name, family in FAMILIES.items() for mdp in family.mdps]
 
 
 def expand(name: str) -> list[str]:
     """The bundled MDPs that a lower-case name stands for, if any."""
+    if name.startswith(FRESH) and ":" not in name and not name.endswith((".toml", ".py")):
+        return _fresh_range(name)
     return SUITES.get(name) or ([name] if name in mdp_names() else [])
+
+
+def _fresh_range(name: str) -> list[str]:
+    from polyglue.environments.polyathlon_tasks.settings import fresh_number
+
+    if not (ends := re.fullmatch(f"{FRESH}([0-9]+)(?:-(?:fresh)?([0-9]+))?", name)):
+        raise PolyglueError(
+            f"{name} needs a whole number or a range, as in {FRESH}7 or {FRESH}1-26"
+        )
+    first, last = fresh_number(ends[1]), fresh_number(ends[2] or ends[1])
+    if last < first:
+        raise PolyglueError(f"{name} runs backwards; put the smaller number first")
+    if last - first >= LONGEST_RANGE:
+        raise PolyglueError(f"{name} is more than the limit of {LONGEST_RANGE:,} tasks in a range")
+    return _numbered(FRESH, first, last)

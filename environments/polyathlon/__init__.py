@@ -1,5 +1,6 @@
-"""The Polyathlon of the 2009 RL Competition: six families of dynamics behind one interface."""
+"""The Polyathlon of the 2009 RL Competition: eight families of dynamics behind one interface."""
 
-from polyglue.environments.polyathlon.environment import Polyathlon, PolyathlonSettings
+from polyglue.environments.polyathlon.environment import Polyathlon
+from polyglue.environments.polyathlon_tasks.settings import PolyathlonSettings
 
 __all__ = ["Polyathlon", "PolyathlonSettings"]

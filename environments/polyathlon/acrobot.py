@@ -6,7 +6,8 @@ It is not the textbook's. Each line marked "sic" is what the competition ran.
 import math
 from math import pi
 
-from polyglue.environments.polyathlon.state import FEATURES, PolyathlonState, clip
+from polyglue.environments.polyathlon.state import PolyathlonState, clip, wrap
+from polyglue.environments.polyathlon_tasks.codes import FEATURES
 from rlglue_bridge.compiled import kernel
 
 SUB_STEPS, DT = 4, 0.05  # seconds
@@ -21,7 +22,8 @@ def _place(state: PolyathlonState, t1: float, t2: float, w1: float, w2: float) -
     signals[FEATURES] = (t1 + pi) / (2 * pi)
     signals[FEATURES + 1] = (t2 + pi) / (2 * pi)
     signals[FEATURES + 2] = (w1 + 4 * pi) / (8 * pi)
-    signals[FEATURES + 3] = (t2 + 9 * pi) / (13 * pi)  # sic: t2, so w2 is never seen
+    signals[FEATURES + 3] = (t2 + 9 * pi) / (13 * pi)  # sic: t2, so 2009 never shows w2
+    signals[FEATURES + 4] = (w2 + 9 * pi) / (18 * pi)  # for fresh tasks
 
 
 @kernel(inline="always")
@@ -30,27 +32,25 @@ def _at_goal(t1: float, t2: float) -> bool:
 
 
 @kernel
-def _wrap(angle: float) -> float:
-    """One turn is enough: a step moves a joint by 1.8 pi at most."""
-    return angle - 2 * pi if angle > pi else angle + 2 * pi if angle < -pi else angle
-
-
-@kernel
 def start_acrobot(state: PolyathlonState) -> None:
+    """Hanging at rest."""
     _place(state, 0.0, 0.0, 0.0, 0.0)
 
 
 @kernel
 def step_acrobot(state: PolyathlonState, primitive: int) -> tuple[float, bool]:
+    """Costs 1 until the tip is above the goal's height."""
     t1, t2, w1, w2 = state.hidden[0], state.hidden[1], state.hidden[2], state.hidden[3]
-    torque = primitive - 1
+    torque = state.force * (primitive - 1)
+    weight1, weight2 = 14.7 * state.gravity, 4.9 * state.gravity
     for _ in range(SUB_STEPS):
         if _at_goal(t1, t2):
             break
         inertia = 3.5 + math.cos(t2)
         coupling = 1.25 + 0.5 * math.cos(t2)
-        g2 = 4.9 * math.sin(t1 + t2)
-        g1 = 14.7 * math.sin(t1) + g2 - (0.5 * t2 * t2 + w1 * w2) * math.sin(t2)  # sic: t2, not w2
+        g2 = weight2 * math.sin(t1 + t2)
+        # sic: t2 squared, not w2
+        g1 = weight1 * math.sin(t1) + g2 - (0.5 * t2 * t2 + w1 * w2) * math.sin(t2)
         # sic: no term in w1 squared
         a2 = (torque + coupling / inertia * g1 - g2) / (1.25 - coupling * coupling / inertia)
         a1 = -(coupling * a2 + g1) / inertia
@@ -58,6 +58,6 @@ def step_acrobot(state: PolyathlonState, primitive: int) -> tuple[float, bool]:
         w2 = clip(w2 + DT * a2, -9 * pi, 9 * pi)
         t1 += DT * w1
         t2 += DT * w2
-    t1, t2 = _wrap(t1), _wrap(t2)  # no sooner, since g1 squares the unwrapped angle
+    t1, t2 = wrap(t1), wrap(t2)  # no sooner, since g1 squares the unwrapped angle
     _place(state, t1, t2, w1, w2)
     return (0.0, True) if _at_goal(t1, t2) or state.steps == LAST_STEP else (-1.0, False)

@@ -3,7 +3,8 @@
 A body is a square, placed by its lowest corner. Cat and mouse shares this geometry.
 """
 
-from polyglue.environments.polyathlon.state import FEATURES, NX, NY, PolyathlonState
+from polyglue.environments.polyathlon.state import PolyathlonState
+from polyglue.environments.polyathlon_tasks.codes import FEATURES, NX, NY
 from rlglue_bridge.compiled import kernel
 
 SIDE = 200.0
@@ -15,11 +16,13 @@ SOLID = 1.0  # a barrier's strength
 
 @kernel
 def in_world(x: float, y: float, size: float) -> bool:
+    """Whether a body is wholly inside the world."""
     return x >= 0 and y >= 0 and x + size <= SIDE and y + size <= SIDE
 
 
 @kernel
 def in_goal(state: PolyathlonState, x: float, y: float, size: float) -> bool:
+    """Whether a body is wholly inside the goal."""
     left, low, width, height = state.goal[0], state.goal[1], state.goal[2], state.goal[3]
     return bool(x >= left and y >= low and x + size <= left + width and y + size <= low + height)
 
@@ -28,7 +31,7 @@ def in_goal(state: PolyathlonState, x: float, y: float, size: float) -> bool:
 def overlaps(
     x: float, y: float, size: float, left: float, low: float, width: float, height: float
 ) -> bool:
-    """Touching does not count."""
+    """Whether a body overlaps a rectangle. Touching does not count."""
     return x + size > left and y + size > low and x < left + width and y < low + height
 
 
@@ -44,6 +47,7 @@ def resistance(state: PolyathlonState, x: float, y: float, size: float) -> float
 
 @kernel
 def displacement(primitive: int) -> tuple[float, float]:
+    """A primitive's move along x and y."""
     return (
         STRIDE * ((primitive == 0) - (primitive == 1)),
         STRIDE * ((primitive == 2) - (primitive == 3)),
@@ -89,9 +93,11 @@ def steer(state: PolyathlonState, size: float, primitive: int) -> bool:
 
 @kernel
 def start_walker(state: PolyathlonState) -> None:
-    place(state, 0.1, 0.1)
+    """At the map's starting point."""
+    place(state, state.origins[0], state.origins[1])
 
 
 @kernel
 def step_walker(state: PolyathlonState, primitive: int) -> tuple[float, bool]:
+    """Costs 1 until the body is inside the goal."""
     return (0.0, True) if steer(state, WALKER, primitive) else (-1.0, False)

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from polyglue.experiments import statistics
 from polyglue.experiments.analysis.ranking import rank_scores
 from polyglue.experiments.analysis.results import ResultSet
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.episodes import CURVE_BINS
 from polyglue.experiments.statistics import Curve, Floats
+from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge.errors import PolyglueError
 
 SMOOTHED_STEPS = 2000  # what a point averages by default...
@@ -55,7 +55,7 @@ def aggregate_curves(
                 curves = curves[:, np.arange(CURVE_BINS) * curves.shape[1] // CURVE_BINS]
             rates[agent] = curves
         if not results.by_rank and (ends := yardstick(definition)):
-            scores = {a: (rates[a] - ends.random) / (ends.best_known - ends.random) for a in rates}
+            scores = {a: (rates[a] - ends.random) / (ends.best - ends.random) for a in rates}
         else:
             scores = rank_scores(rates, samples)
         for agent, sample in samples.items():

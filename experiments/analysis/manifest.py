@@ -48,7 +48,8 @@ def record_run(folder: Path, agents: Definitions, mdps: Definitions, run: dict[s
 
 
 def _differences(old: Definitions, new: Definitions, names: set[str]) -> list[str]:
-    found = ((name, difference(old[name], new[name])) for name in new if name in names)
+    rescored = {"yardstick": None}  # a new one moves scores, and leaves the cells as they are
+    found = ((n, difference(old[n] | rescored, new[n] | rescored)) for n in new if n in names)
     return [f"{name} has {change}" for name, change in found if change]
 
 

@@ -15,10 +15,10 @@ from polyglue.experiments.analysis import ranking, store
 from polyglue.experiments.analysis.merging import Key, Merged
 from polyglue.experiments.analysis.privacy import redacted
 from polyglue.experiments.analysis.ranking import Record, Standing, has_finished
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.cells import CellResult
 from polyglue.experiments.episodes import CURVE_BINS, curve_edges, rewards_per_bin
 from polyglue.experiments.statistics import Estimate, Floats
+from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge.errors import PolyglueError, missing_extra, unknown
 
 if TYPE_CHECKING:

@@ -18,8 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyglue.experiments.analysis.migration import upgrade_manifest
-from polyglue.experiments.cells import CellOutput, CellResult, Mdp
+from polyglue.experiments.cells import MEAN_RETURN, CellOutput, CellResult, Mdp
 from polyglue.experiments.episodes import remeasure
+from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge.errors import PolyglueError
 from rlglue_bridge.files import PARTIAL_FILES, atomic_write
 
@@ -163,15 +164,23 @@ def read_episodes(folder: Path, result: CellResult) -> dict[str, NDArray[Any]]:
 
 def write_summary(folder: Path, cells: Iterable[CellResult]) -> None:
     """Write `summary.csv`, with a row for each cell."""
-    cells = list(cells)
+    cells, stored = list(cells), read_manifest(folder)["mdps"]
+    mdps = {name: Mdp.from_definition(name, definition) for name, definition in stored.items()}
     extras = list(dict.fromkeys(key for cell in cells for key in cell.report))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(as_text, (*COLUMNS, *extras, "error")))
+    writer.writerow(map(as_text, (*COLUMNS, "score", *extras, "error")))
     for cell in cells:
-        row = (*(getattr(cell, key) for key in COLUMNS), *map(cell.report.get, extras), cell.error)
+        own = (*(getattr(cell, key) for key in COLUMNS), _score(cell, mdps[cell.mdp]))
+        row = (*own, *map(cell.report.get, extras), cell.error)
         writer.writerow(map(as_text, row))
     _write(folder / "summary.csv", text.getvalue())
+
+
+def _score(cell: CellResult, mdp: Mdp) -> float | None:
+    metric = cell.report.get(MEAN_RETURN) if mdp.is_judged_by_episode else cell.total_reward
+    ends = yardstick(mdp)
+    return ends.score(metric, mdp.steps) if ends and metric is not None else None
 
 
 def as_text(value: object) -> object:

@@ -10,7 +10,15 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from polyglue.experiments.registry import AGENTS, FAMILIES, SUITES, bundled_class, mdp_names
+from polyglue.experiments.registry import (
+    AGENTS,
+    FAMILIES,
+    FRESH,
+    SUITES,
+    bundled_class,
+    expand,
+    mdp_names,
+)
 from rlglue_bridge.errors import unknown
 
 
@@ -21,14 +29,17 @@ def overview() -> Iterator[str]:
     yield "  Your own: FILE.py:Class, package.module:Class or cmd:COMMAND"
     yield "\nSuites"
     yield from (f"  {name:<21} {_span(members)}" for name, members in SUITES.items())
+    yield f"  {FRESH + 'A-B':<21} the fresh tasks numbered A to B"
     yield "  Your own: FILE.toml"
     yield "\nMDPs"
     for name, family in FAMILIES.items():
         for _, members in itertools.groupby(family.mdps, lambda mdp: re.sub(r"\d+", "", mdp)):
             span = _span([f"{name}/{member}" for member in members])
             yield f"  {span:<47} {family.steps:>9,} steps"
+        if FRESH.startswith(name):
+            yield f"  {FRESH + 'N, for any N below 2^63':<47} {family.steps:>9,} steps"
     yield "  Your own: gym/ID, FILE.py:Class, package.module:Class or cmd:COMMAND"
-    yield "\n`polyglue list NAME` shows an agent's or an environment's settings."
+    yield "\n`polyglue list NAME` shows settings, or what a Polyathlon task is."
 
 
 def _span(names: list[str]) -> str:
@@ -36,11 +47,16 @@ def _span(names: list[str]) -> str:
 
 
 def details(name: str) -> Iterator[str]:
-    """A suite's MDPs, or the settings of an agent or environment."""
+    """A suite's MDPs, what a Polyathlon task is, or the settings of an agent or environment."""
     name = name.strip().lower()
     if name in SUITES:
         yield from SUITES[name]
         return
+    if name.startswith("polyathlon/") and (members := expand(name)):
+        for member in members:
+            yield from _polyathlon_task(member)
+        if name.startswith(FRESH):
+            return
     if name not in (known := [*AGENTS, *FAMILIES, *SUITES, "gym", *mdp_names()]):
         raise unknown("name", name, known)
     cls = bundled_class(name.partition("/")[0])
@@ -53,6 +69,18 @@ def details(name: str) -> Iterator[str]:
         shown = "auto" if default is None else str(default).lower()
         yield f"{field.name} = {shown}{_allowed(field, hints[field.name])}"
         yield textwrap.indent(textwrap.fill(field.metadata.get("doc", ""), 92), "    ")
+
+
+def _polyathlon_task(name: str) -> Iterator[str]:
+    from polyglue.environments.polyathlon_tasks.description import describe
+    from polyglue.environments.polyathlon_tasks.settings import named_task
+    from polyglue.experiments.yardsticks import task_yardstick
+
+    task = named_task(name.partition("/")[2])
+    yield name
+    yield from (f"  {heading:<10} {text}" for heading, text in describe(task))
+    if ends := task_yardstick(task):
+        yield f"  {'Yardstick':<10} random {ends.random:.6g} and best {ends.best:.6g} a step\n"
 
 
 def _allowed(field: dataclasses.Field[Any], hint: Any) -> str:

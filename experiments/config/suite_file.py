@@ -1,6 +1,7 @@
 """Suite files: an organiser's MDPs, in TOML."""
 
 import json
+import math
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 from polyglue.experiments.cells import Mdp
 from polyglue.experiments.config.parsing import Text, parse_bytes, parse_count, parse_seconds
 from rlglue_bridge.errors import PolyglueError, unknown
-from rlglue_bridge.settings import setting_name
+from rlglue_bridge.settings import convert, setting_name
 
 MAX_BYTES = 2**22
 # The terms on which an MDP is played, which a suite file or a run may set, and how each is read.
@@ -22,7 +23,7 @@ _TERMS: dict[str, Callable[[str, object], float]] = {
     "cpu_limit": parse_seconds,
     "memory_limit": parse_bytes,
 }
-MDP_KEYS = ("name", "env", *_TERMS)  # any other is a setting of the environment
+MDP_KEYS = ("name", "env", "random", "best", *_TERMS)  # any other is a setting of the environment
 
 
 def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
@@ -76,7 +77,19 @@ def _read_mdp(table: dict[str, Any], find_environment: Callable[[str], Mdp]) -> 
     name = str(table.get("name", "")).strip()
     if settings and not name:
         raise PolyglueError(f"an MDP that sets {next(iter(settings))!r} needs a name of its own")
-    return replace(with_settings(base, settings), name=name or base.name, **read_terms(table))
+    mdp = replace(with_settings(base, settings), name=name or base.name, **read_terms(table))
+    return replace(mdp, yardstick=_read_yardstick(table))
+
+
+def _read_yardstick(table: dict[str, Any]) -> list[float] | None:
+    if "random" not in table and "best" not in table:
+        return None
+    if "random" not in table or "best" not in table:
+        raise PolyglueError("a yardstick needs both random and best")
+    random, best = (convert(key, table[key], float) for key in ("random", "best"))
+    if not 0 < best - random < math.inf:
+        raise PolyglueError(f"best ({best:g}) must be above random ({random:g}), and both finite")
+    return [random, best]
 
 
 def read_terms(given: Mapping[str, object]) -> dict[str, Any]:

@@ -43,8 +43,11 @@ def _expand(name: str) -> list[Mdp]:
 def _in_suite(env: str, folder: Path) -> Mdp:
     """A suite file may also name a whole family, or a Python file beside itself."""
     name = env.lower()
-    if name in FAMILIES or registry.expand(name) == [name]:
-        return _bundled(name)
+    members = [name] if name in FAMILIES else registry.expand(name)
+    if len(members) > 1:
+        raise PolyglueError(f"{env} is {len(members):,} MDPs; give each an [[mdp]] of its own")
+    if members:
+        return _bundled(members[0])
     return _other(env, FAMILIES, folder)
 
 
@@ -61,7 +64,7 @@ def _other(name: str, suggestions: Iterable[str], folder: Path = Path()) -> Mdp:
         kind = Kind.PYTHON if module else Kind.GYMNASIUM
         target = Target(GYMNASIUM, kind, module=module, roots=import_roots(os.curdir))
         return Mdp(f"{GYMNASIUM}/{task}", target, {"id": task}, DEFAULT_STEPS)
-    known = [*suggestions, *registry.mdp_names()]
+    known = [*suggestions, *registry.mdp_names(), f"{registry.FRESH}1"]
     return Mdp(name, users_target(name, "MDP or suite", known, folder), {}, DEFAULT_STEPS)
 
 

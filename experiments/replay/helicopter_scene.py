@@ -38,12 +38,15 @@ class HelicopterScene(Scene):
     frames_per_step = 6.0  # a quick crash plays in slow motion
 
     def pose(self, state: HelicopterState) -> Floats:
+        """The position, then the attitude as a quaternion."""
         return np.concatenate([state.position, state.attitude])
 
     def ending(self, pose: Floats) -> tuple[str, bool]:
-        return "crashed", False  # no film lasts until an episode's natural end
+        """No film lasts until an episode's natural end."""
+        return "crashed", False
 
     def stage(self, axes: Axes, poses: Floats2) -> Stage:
+        """Rings around the target, out to the farthest point of the flight."""
         reach = max(1.0, float(np.linalg.norm(poses[:, :3], axis=1).max()))  # m
         size = 0.24 * reach
         axes.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(-1.35 * reach, 1.35 * reach))

@@ -20,9 +20,11 @@ class KheperaScene(Scene):
     angles = (2,)
 
     def pose(self, state: KheperaState) -> Floats:
+        """The position, the heading, and whether the sensors are clear."""
         return np.array([state.x, state.y, state.heading, state.clear])
 
     def stage(self, axes: Axes, poses: Floats2) -> Stage:
+        """The arena's walls and obstacles."""
         draw_arena(axes, self.environment.arena)
         axes.set_anchor("NW")
         axes.spines[:].set(visible=True, color=WALL, linewidth=1.5)

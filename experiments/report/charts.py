@@ -8,11 +8,11 @@ import numpy as np
 
 from polyglue.experiments.analysis import curves
 from polyglue.experiments.analysis.results import ResultSet
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.analysis.sweeps import Sweep
 from polyglue.experiments.episodes import curve_edges
 from polyglue.experiments.formatting import shortened
 from polyglue.experiments.statistics import Curve, Floats
+from polyglue.experiments.yardsticks import yardstick
 
 # Mid-tones, which show on a light page and on a dark one.
 COLOURS = ("#2b7bd6", "#e5781e", "#1a9e77", "#d1497f", "#8a63d2", "#b39700", "#25aec4", "#a0613c")
@@ -77,7 +77,7 @@ def learning_chart(results: ResultSet, mdp: str, colours: Colours, smooth: float
     lines = list(_over_seeds(results.curve_steps(mdp).astype(float), rates, colours))
     chart = Chart(mdp, "steps", results.curve_unit(mdp), lines)
     if ends := yardstick(definition):
-        chart.levels = ends.random, ends.best_known
+        chart.levels = ends.random, ends.best
     elif lines:
         # One helicopter crash costs more than a whole flight, and would flatten every other curve.
         values = np.concatenate([line.y for line in lines])

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import ResultSet
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.cells import MEAN_RETURN
 from polyglue.experiments.formatting import counted
 from polyglue.experiments.report import charts, markup, wording
@@ -15,6 +14,7 @@ from polyglue.experiments.report.charts import GREY, Colours
 from polyglue.experiments.report.markup import legend, name_of, paragraphs, table
 from polyglue.experiments.report.svg import escape, render
 from polyglue.experiments.report.wording import NONE, number
+from polyglue.experiments.yardsticks import yardstick
 
 # These keep the page of 10,000 cells under 10 MB whatever its shape. No table loses a row.
 MOST_PLOTS = 100

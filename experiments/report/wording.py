@@ -8,10 +8,10 @@ from statistics import fmean
 from polyglue.experiments.analysis.curves import MOST_SMOOTHING, SMOOTHED_STEPS
 from polyglue.experiments.analysis.ranking import Record
 from polyglue.experiments.analysis.results import ResultSet
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.analysis.sweeps import Sweep
 from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.statistics import Estimate
+from polyglue.experiments.yardsticks import yardstick
 
 NONE = "-"
 SWEEP_HEADINGS = ("Value", "Best score", "95% interval", "Mean score", "Entrants")

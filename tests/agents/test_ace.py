@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.unseen_tasks import UnseenSettings, UnseenTask
 from polyglue.agents.ace import Ace, AceSettings
 from polyglue.agents.ace.learner import (
     CAUTION,
@@ -19,6 +18,7 @@ from polyglue.experiments.protocol import prove
 from rlglue_bridge import Observation, Range, Space, TaskSpec
 from rlglue_bridge.compiled import kernel
 from rlglue_bridge.errors import UnsuitableTask
+from tests.agents.small_tasks import SmallSettings, SmallTask
 
 
 def spec(inputs, actions):
@@ -45,7 +45,7 @@ def kept(agent):
 
 def late_rate(task, steps, scale=1.0):
     """Reward per step over the second half of a run."""
-    curve = prove(Ace(), UnseenTask(UnseenSettings(task, scale)), steps, 7, task).curve
+    curve = prove(Ace(), SmallTask(SmallSettings(task, scale)), steps, 7, task).curve
     return curve[50:].sum() / (steps / 2) / scale
 
 
@@ -70,7 +70,7 @@ def test_the_row_loops_match_numpy():
 
 def test_replay_matches_its_equations():
     agent = Ace(AceSettings(horizon=40, curiosity=0, warm_up=0, forgiveness=0))
-    prove(agent, UnseenTask(UnseenSettings("pole")), 400)
+    prove(agent, SmallTask(SmallSettings("pole")), 400)
     learner = agent.state.learner
     memory, outlook, table = learner.memory, learner.outlook, learner.values.table.copy()
     last = np.flatnonzero(memory.outcome == ENDED)[-1]
@@ -105,7 +105,7 @@ def test_it_drops_noise_and_noisy_copies_and_learns_the_car():
 
 def test_it_tiles_changes_where_velocities_are_hidden():
     agent = Ace()
-    prove(agent, UnseenTask(UnseenSettings("blind-pole")), 5000, 7)
+    prove(agent, SmallTask(SmallSettings("blind-pole")), 5000, 7)
     assert max(kept(agent)) >= 6
 
 

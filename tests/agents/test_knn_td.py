@@ -9,10 +9,10 @@ from polyglue.agents.knn.knn_td import KnnTd
 from polyglue.agents.knn.poly import PolyAgent
 from polyglue.agents.knn.tree import points_of
 from polyglue.agents.policies import arg_max, epsilon_greedy, softmax
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.config.loading import make_environment
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.protocol import prove
+from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge import Observation, PolyglueError, Range, Space, TaskSpec
 from rlglue_bridge.errors import UnsuitableTask
 

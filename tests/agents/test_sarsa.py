@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from benchmarks.unseen_tasks import UnseenSettings, UnseenTask
 from polyglue.agents.sarsa import SLOTS, Sarsa, SarsaSettings
 from polyglue.environments.polyathlon import Polyathlon
 from polyglue.experiments.protocol import prove
 from rlglue_bridge import Observation, Range, Space, TaskSpec
 from rlglue_bridge.errors import UnsuitableTask
+from tests.agents.small_tasks import SmallSettings, SmallTask
 
 THREE_ACTIONS = Space(ints=(Range(-1, 1),))
 
@@ -61,7 +61,7 @@ def test_it_learns_mountain_car():
 
 def test_scaling_the_rewards_changes_no_action():
     plain, scaled = (
-        prove(Sarsa(), UnseenTask(UnseenSettings("puddles", scale)), 5000).episodes.total_reward
+        prove(Sarsa(), SmallTask(SmallSettings("puddles", scale)), 5000).episodes.total_reward
         for scale in (1, 128)
     )
     assert scaled == 128 * plain

@@ -75,7 +75,7 @@ def test_an_episode_limit_holds_in_the_films_and_between_them():
 @pytest.mark.parametrize(
     "name",
     [f"polyathlon/proving{number}" for number in (1, 2, 3, 4)]
-    + ["helicopter/train0", "khepera/continuous"],
+    + ["polyathlon/testing1", "polyathlon/fresh14", "helicopter/train0", "khepera/continuous"],
 )
 def test_both_panels_move(name, tmp_path):
     out = replay(RandomAgent(), environment(name), 500, 0, name, tmp_path / "a" / "b.gif", "$_$")

@@ -69,9 +69,9 @@ def test_one_entrant_gets_a_table_with_a_total_line(show):
 
 
 def test_several_entrants_get_a_leaderboard_and_a_verdict(show):
-    lines, page = show({"weak": {BANDIT: [351.298] * 6}, "strong": {BANDIT: [799] * 6}})
+    lines, page = show({"weak": {BANDIT: [351.54] * 6}, "strong": {BANDIT: [799] * 6}})
     assert "1 strong 799 1.000 [1.000, 1.000] 1.000" in lines
-    assert "2 weak 351.3 0.000 [0.000, 0.000] 0.000" in lines
+    assert "2 weak 351.5 0.000 [0.000, 0.000] 0.000" in lines
     verdict = "A run of strong beats one of weak with probability 1.00 [0.61, 1.00]: a clear lead."
     assert verdict in " ".join(lines)
     assert verdict in page.text

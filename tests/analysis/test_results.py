@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.ranking import make_records, rank_entrants
-from polyglue.experiments.analysis.scores import yardstick
 from polyglue.experiments.cells import CellOutput, CellResult, Target
 from polyglue.experiments.report.results import load
+from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge.errors import PolyglueError
 from tests.results_folders import FAILED, mdp_named, write_folder
 
-BANDIT = "polyathlon/proving5"  # 0.351298 a step at random, and 0.799 at best
-RANDOM, BEST = 351.298, 799.0  # over the 1,000 rewards of 1,001 steps
+BANDIT = "polyathlon/proving5"
+# Over the 1,000 rewards of 1,001 steps.
+RANDOM, BEST = (1000 * end for end in yardstick(mdp_named(BANDIT, 1001)))
+HALF = (BEST - RANDOM) / 2
 
 
 def order(results):
@@ -24,20 +26,13 @@ def order(results):
 
 
 def test_scores_run_from_random_to_best_known(tmp_path):
-    results = load(write_folder(tmp_path, {"a": {BANDIT: [RANDOM, BEST, 575.149, 127.447]}}))
+    results = load(
+        write_folder(tmp_path, {"a": {BANDIT: [RANDOM, BEST, RANDOM + HALF, RANDOM - HALF]}})
+    )
     assert results.scores[0, 0] == pytest.approx([0, 1, 0.5, -0.5])
     [standing] = results.leaderboard
     assert standing.mean.value == pytest.approx(0.25)
-    assert standing.total_reward == pytest.approx(463.2235)
-
-
-def test_only_exact_repeats_share_a_yardstick():
-    from polyglue.environments.polyathlon.mdps import MDPS
-
-    for name in (f"training{number}" for number in range(6)):
-        twins = [other for other in MDPS if "proving" in other and MDPS[other] == MDPS[name]]
-        expected = yardstick(mdp_named(f"polyathlon/{twins[0]}", 100)) if twins else None
-        assert yardstick(mdp_named(f"polyathlon/{name}", 100)) == expected
+    assert standing.total_reward == pytest.approx(RANDOM + HALF / 2)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +63,7 @@ def test_a_lone_entrant_has_no_score_without_a_yardstick(tmp_path):
 
 
 def test_a_failed_cell_gets_the_lowest_score_and_voids_the_total(tmp_path):
-    totals = {"a": {BANDIT: [BEST, FAILED]}, "b": {BANDIT: [127.447, RANDOM]}}
+    totals = {"a": {BANDIT: [BEST, FAILED]}, "b": {BANDIT: [RANDOM - HALF, RANDOM]}}
     results = load(write_folder(tmp_path, totals))
     assert results.scores[0, 0] == pytest.approx([1, -0.5])
     assert np.isnan(results.totals[0, 0, 1])

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from polyglue.environments.polyathlon_tasks.fresh import fresh_task
 from polyglue.experiments.registry import FAMILIES, bundled_class
 from rlglue_bridge import Action, parse_task_spec
 from rlglue_bridge.errors import IllegalAction
@@ -86,6 +87,12 @@ def test_the_kheperas_run_is_truncated():
     env = make("khepera-discrete")
     env.reset(seed=0)
     assert [env.step(0)[2:4] for _ in range(1000)] == [(False, False)] * 999 + [(False, True)]
+
+
+def test_a_keyword_picks_the_fresh_task():
+    env = make("polyathlon-fresh", mdp="fresh17").unwrapped
+    check_env(env)
+    assert env.environment.settings.task() == fresh_task(17)
 
 
 def test_keywords_are_settings():

@@ -11,8 +11,8 @@ import pytest
 from polyglue.agents.uniform import RandomAgent
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.environments.polyathlon.dynamics import start, start_from_draws, step, step_from_draws
-from polyglue.environments.polyathlon.mdps import MDPS
-from polyglue.environments.polyathlon.state import DRAWS, FEATURES
+from polyglue.environments.polyathlon_tasks.codes import DRAWS, FEATURES, MX, MY, NX, NY, UD, UE
+from polyglue.environments.polyathlon_tasks.competition import TASKS
 from polyglue.experiments.protocol import prove
 from polyglue.experiments.registry import FAMILIES
 from rlglue_bridge import Action
@@ -20,7 +20,7 @@ from rlglue_bridge.compiled import kernel
 from rlglue_bridge.errors import PolyglueError
 
 DATA = Path(__file__).parents[1] / "data" / "polyathlon"
-NAMES = FAMILIES["polyathlon"].mdps
+TRACED = [name for name in TASKS if not name.startswith("testing")]
 
 
 def load(mdp, seed=0, **settings):
@@ -54,14 +54,14 @@ def check_record(state, record):
 
 
 def test_the_registry_names_every_mdp():
-    assert sorted(NAMES) == sorted(MDPS)
+    assert sorted(FAMILIES["polyathlon"].mdps) == sorted(TASKS)
 
 
 @pytest.mark.kernels
 def test_selected_traces():
-    states = {mdp: load(mdp).state for mdp in NAMES}
+    states = {mdp: load(mdp).state for mdp in TRACED}
     records = [json.loads(line) for line in (DATA / "traces.jsonl").read_text().splitlines()]
-    assert {record["mdp"] for record in records} == set(NAMES)
+    assert {record["mdp"] for record in records} == set(TRACED)
     for record in records:
         check_record(states[record["mdp"]], record)
 
@@ -123,6 +123,58 @@ def test_random_baseline_under_the_proving_protocol(row):
     runs = [prove(RandomAgent(), environment, steps, seed).episodes for seed in range(10)]
     assert agrees([run.total_reward for run in runs], row, "total_reward")
     assert agrees([run.finished for run in runs], row, "episodes")
+
+
+@pytest.mark.parametrize("row", rows(DATA / "final_random.csv"), ids=lambda row: row["mdp"])
+def test_the_random_policy_in_the_final(row):
+    environment = load(row["mdp"])
+    runs = [prove(RandomAgent(), environment, 200_000, seed).episodes for seed in range(10)]
+    rates, episodes = np.array([(run.total_reward / 199_999, run.finished) for run in runs]).T
+    assert agrees(rates, row, "reward_per_step")
+    # The measurement gives no error for this, but it had as many runs.
+    error = math.sqrt(2) * np.std(episodes, ddof=1) / math.sqrt(10)
+    assert abs(episodes.mean() - float(row["episodes"])) <= 5 * error + 0.5
+
+
+@pytest.mark.kernels
+def test_the_finals_traces():
+    noisy = {"testing17": [1], "testing18": [0, 4], "testing20": [4, 5]}
+    records = rows(DATA / "final_traces.csv")
+    environments = {mdp: load(mdp) for mdp in {record["mdp"] for record in records}}
+    assert len(environments) == 6
+    for record in records:
+        environment = environments[record["mdp"]]
+        if record["action"]:
+            transition = environment.env_step(Action([int(record["action"])]))
+            assert abs(transition.r - float(record["reward"])) <= 1e-9
+            assert transition.terminal == int(record["terminal"])
+            observation = transition.o
+        else:
+            observation = environment.env_start()
+        errors = observation.doubleArray - [float(record[f"o{place}"]) for place in range(6)]
+        assert abs(np.delete(errors, noisy.get(record["mdp"], []))).max() <= 1e-9, record
+
+
+@pytest.mark.parametrize(("action", "like"), [(-3, 0), (6, 0), (7, 1), (1001, 1)])
+def test_a_cart_takes_an_action_above_5_by_its_parity(action, like):
+    assert (trajectory(load("testing1"), [action]) == trajectory(load("testing1"), [like])).all()
+
+
+@pytest.mark.parametrize(
+    ("mouse", "cat", "ue", "expected"),
+    [
+        ((5, 20), (60, 25), 0.5, (50, 25)),  # straight at the mouse
+        ((5, 80), (45, 85), 0.5, (45, 75)),  # the nearest point is in a barrier: the next nearest
+        ((100, 80), (5, 80), 0.5, (5, 80)),  # the point is free but the body is not, so it stays
+        ((5, 20), (60, 25), 0.05, (60.05, 34.95)),  # it wanders
+    ],
+)
+def test_the_planner_cat(mouse, cat, ue, expected):
+    state = load("testing19").state
+    state.hidden[:] = [*mouse, *cat]
+    state.signals[[NX, NY, UE, UD, MX, MY]] = 0.5, 0.5, ue, 0.6, 0.9, 0.1
+    step_from_draws(state, np.array([0.0]), np.zeros(6))  # the mouse moves by -10 in y
+    assert state.hidden[2:] == pytest.approx(expected)
 
 
 def test_the_acrobot_gives_up_on_step_1_000_001():

@@ -1,4 +1,4 @@
-"""Tasks that no bundled agent was built around, disguised as the Polyathlon disguises its own.
+"""Quick tasks of kinds that the Polyathlon lacks: continuing, with int inputs, or at any scale.
 
 Each seed draws fresh warps and a fresh order of inputs and actions.
 """
@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import unseen_dynamics as kinds
-from benchmarks.unseen_dynamics import HIDDEN_SIZE, advance, restart
 from rlglue_bridge.compiled import (
     CompiledEnvironment,
     EnvironmentKernels,
@@ -21,6 +19,8 @@ from rlglue_bridge.compiled import (
 from rlglue_bridge.errors import unknown
 from rlglue_bridge.settings import Settings, setting
 from rlglue_bridge.taskspec import Range, Space, TaskSpec
+from tests.agents import small_dynamics as kinds
+from tests.agents.small_dynamics import HIDDEN_SIZE, advance, restart
 
 _NOISE, _DRIFT, _RANDOM_ACTION = -1, -2, -1
 
@@ -38,31 +38,23 @@ class Task(NamedTuple):
     continuing: bool = False
 
 
-TUNING = {
+TASKS = {
     "pole": Task(kinds.POLE, 4, 2, noise=2, reward_offset=-1, episode_limit=1000),
     "puddles": Task(kinds.PUDDLES, 2, 4, noise=3, drifting=1),
     "pendulum": Task(kinds.PENDULUM, 2, 3, noise=4, continuing=True),
     "contexts": Task(kinds.CONTEXTS, 2, 6, noise=4),
-    "valley": Task(kinds.VALLEY, 2, 3, noise=4),
     "river": Task(kinds.RIVER, 1, 2, actions=2, top=11, continuing=True),
-}
-HELD_OUT = {
     "blind-pole": Task(kinds.POLE, 2, 2, noise=4, episode_limit=1000),
-    "rooms": Task(kinds.ROOMS, 2, 4, noise=1, top=14),
-    "catch": Task(kinds.CATCH, 3, 3, noise=3, top=10),
-    "lander": Task(kinds.LANDER, 2, 4, noise=26, drifting=2),
-    "tracker": Task(kinds.TRACKER, 2, 25, noise=2, drifting=2, actions=25, continuing=True),
 }
-TASKS = TUNING | HELD_OUT
 
 
 @dataclass(frozen=True)
-class UnseenSettings(Settings):
+class SmallSettings(Settings):
     mdp: str = setting("pole", "the task")
     reward_scale: float = setting(1.0, "multiplies every reward")
 
 
-class UnseenState(State):
+class SmallState(State):
     rng: np.random.Generator
     kind: int
     moves: int
@@ -77,7 +69,7 @@ class UnseenState(State):
 
 
 @kernel
-def _observe(state: UnseenState, observation: Floats) -> None:
+def _observe(state: SmallState, observation: Floats) -> None:
     for i, source in enumerate(state.source):
         if source == _NOISE:
             state.plain[i] = state.rng.random()
@@ -90,13 +82,13 @@ def _observe(state: UnseenState, observation: Floats) -> None:
 
 
 @kernel
-def _start(state: UnseenState, observation: Floats) -> None:
+def _start(state: SmallState, observation: Floats) -> None:
     restart(state.kind, state.hidden, state.rng)
     _observe(state, observation)
 
 
 @kernel
-def _step(state: UnseenState, action: Floats, observation: Floats) -> tuple[float, bool]:
+def _step(state: SmallState, action: Floats, observation: Floats) -> tuple[float, bool]:
     move = state.move[int(action[0]) % len(state.move)]
     if move == _RANDOM_ACTION:
         move = int(state.moves * state.rng.random())
@@ -105,13 +97,13 @@ def _step(state: UnseenState, action: Floats, observation: Floats) -> tuple[floa
     return (reward + state.reward_offset) * state.reward_scale, ended
 
 
-class UnseenTask(CompiledEnvironment[UnseenSettings, UnseenState]):
+class SmallTask(CompiledEnvironment[SmallSettings, SmallState]):
     """A small control problem behind warped, shuffled and useless inputs and actions."""
 
-    settings_type = UnseenSettings
+    settings_type = SmallSettings
     kernels = EnvironmentKernels(_start, _step)
 
-    def __init__(self, settings: UnseenSettings | None = None, seed: int | None = None) -> None:
+    def __init__(self, settings: SmallSettings | None = None, seed: int | None = None) -> None:
         super().__init__(settings, seed)
         if self.settings.mdp not in TASKS:
             raise unknown("task", self.settings.mdp, TASKS)
@@ -125,12 +117,12 @@ class UnseenTask(CompiledEnvironment[UnseenSettings, UnseenState]):
         )
         self.task_spec = str(spec)
 
-    def build(self, rng: np.random.Generator) -> UnseenState:
+    def build(self, rng: np.random.Generator) -> SmallState:
         task = self.task
         source = [*range(task.shown), *[_NOISE] * task.noise, *[_DRIFT] * task.drifting]
         spare = rng.integers(task.moves, size=task.actions - task.moves)
         spare[::2] = _RANDOM_ACTION
-        return UnseenState(
+        return SmallState(
             rng=rng,
             kind=task.kind,
             moves=task.moves,

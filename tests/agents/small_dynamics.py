@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from rlglue_bridge.compiled import Floats, kernel
 
-POLE, PUDDLES, PENDULUM, CONTEXTS, VALLEY, RIVER, ROOMS, CATCH, LANDER, TRACKER = range(10)
+POLE, PUDDLES, PENDULUM, CONTEXTS, RIVER = range(5)
 HIDDEN_SIZE = 5
 
 
@@ -29,14 +29,8 @@ def restart(kind: int, x: Floats, rng: Generator) -> None:
         x[0], x[1] = 0.3 * x[0], 0.3 + 0.4 * x[1]
     elif kind == PENDULUM:
         x[0], x[1] = 0.5, 0.5
-    elif kind == VALLEY:
-        x[0], x[1] = 0.35 + 0.1 * x[0], 0.5
-    elif kind in (RIVER, ROOMS):
+    elif kind == RIVER:
         x[0] = x[1] = 0.0
-    elif kind == CATCH:
-        x[0], x[1], x[2] = math.floor(11 * x[0]) / 10, 1.0, 0.5
-    elif kind == LANDER:
-        x[0], x[1] = 0.7 + 0.2 * x[0], 0.5
 
 
 @kernel
@@ -80,45 +74,11 @@ def _pendulum(x: Floats, torque: int, rng: Generator) -> tuple[float, bool]:
 
 
 @kernel
-def _valley(x: Floats, push: int) -> tuple[float, bool]:
-    """A mountain car with 40% of the usual power, which pays only at the top."""
-    place, speed = 1.8 * x[0] - 1.2, 0.14 * (x[1] - 0.5)
-    speed += 0.0004 * (push - 1) - 0.0025 * math.cos(3 * place)
-    x[0] = _clip(x[0] + speed / 1.8)
-    x[1] = _clip(0.5 + speed / 0.14) if x[0] > 0 else 0.5
-    return 1.0 * (x[0] > 0.94), x[0] > 0.94
-
-
-@kernel
 def _river(x: Floats, upstream: int, rng: Generator) -> tuple[float, bool]:
     """Twelve pools. The first pays a little, and the last, against the current, pays well."""
     pool, luck = round(11 * x[0]), rng.random()
     x[0] = _clip((pool + ((luck < 0.35) - 1.0 * (luck > 0.95) if upstream else -1.0)) / 11)
     return 1.0 * (pool == 11) if upstream else 0.05 * (pool == 0), False
-
-
-@kernel
-def _rooms(x: Floats, move: int, rng: Generator) -> tuple[float, bool]:
-    """Four rooms on a slippery 15 by 15 grid, with pits."""
-    move = move if rng.random() < 0.9 else int(4 * rng.random())
-    column = round(14 * x[0]) + (move == 0) - (move == 1)
-    row = round(14 * x[1]) + (move == 2) - (move == 3)
-    if (column != 7 or row in (2, 12)) and (row != 7 or column in (3, 10)):
-        x[0], x[1] = _clip(column / 14), _clip(row / 14)
-    if column == row == 13:
-        return 20.0, True
-    pit = column % 4 == 1 and row % 6 == 4
-    return -5.0 * pit, pit
-
-
-@kernel
-def _lander(x: Floats, burn: int, rng: Generator) -> tuple[float, bool]:
-    """Height and climb. Fuel costs, a soft landing pays, and any other way out is a crash."""
-    x[1] = _clip(x[1] + 0.02 * (burn - 1.2) + 0.003 * rng.standard_normal())
-    x[0] = _clip(x[0] + 0.1 * (x[1] - 0.5))
-    if 0 < x[0] < 1:
-        return -0.1 * burn, False
-    return (100.0 if x[0] == 0 and x[1] > 0.42 else -100.0), True
 
 
 @kernel
@@ -129,21 +89,7 @@ def advance(kind: int, x: Floats, action: int, rng: Generator) -> tuple[float, b
         return _puddles(x, action, rng)
     if kind == PENDULUM:
         return _pendulum(x, action, rng)
-    if kind == VALLEY:
-        return _valley(x, action)
     if kind == RIVER:
         return _river(x, action, rng)
-    if kind == ROOMS:
-        return _rooms(x, action, rng)
-    if kind == LANDER:
-        return _lander(x, action, rng)
-    if kind == CONTEXTS:  # each arm pays best near a spot of its own
-        miss = math.hypot(x[0] - (action % 3) / 2, x[1] - action // 3)
-        return 1.0 * (rng.random() < 0.9 - 0.6 * miss), True
-    if kind == CATCH:  # the ball's column and row, and the paddle's column
-        x[1], x[2] = round(10 * x[1] - 1) / 10, _clip(x[2] + (action - 1) / 10)
-        return (0.0 if x[1] > 0 else 1.0 if abs(x[0] - x[2]) < 0.05 else -1.0), x[1] <= 0
-    # TRACKER: 25 moves keep a drifting point near the centre, at a noisy cost
-    x[0] = _clip(x[0] + 0.03 * (action % 5 - 2) + 0.05 * rng.standard_normal())
-    x[1] = _clip(x[1] + 0.03 * (action // 5 - 2) + 0.05 * rng.standard_normal())
-    return -math.hypot(x[0] - 0.5, x[1] - 0.5) + 0.05 * rng.standard_normal(), False
+    miss = math.hypot(x[0] - (action % 3) / 2, x[1] - action // 3)  # each arm has a best spot
+    return 1.0 * (rng.random() < 0.9 - 0.6 * miss), True
