@@ -119,9 +119,9 @@ class GymnasiumTask(Environment):
             self.env.close()
 
     def env_message(self, message: str) -> str:
-        """`seed N` seeds the inits that follow."""
+        """`seed N` seeds the next episode, and the inits that follow."""
         if (seed := seed_in(message)) is not None:
-            self.seed = seed
+            self.seed = self._next_seed = seed
         return ""
 
 

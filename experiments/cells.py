@@ -34,6 +34,8 @@ class Target:
     roots: tuple[str, ...] = field(default=(), compare=False)  # where its imports are looked for
     folder: str = ""  # an entry's own working folder
     fault: str = ""  # why an entry cannot be loaded at all
+    pickled: bytes = field(default=b"", compare=False, repr=False)  # an object from a script
+    fingerprint: str = ""  # of that object's code
     # Its Python files by path, as they stood when the run began.
     sources: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
@@ -79,11 +81,12 @@ class Mdp:
     # Known once it has been loaded:
     task_spec: str | None = field(default=None, compare=False)
     is_compiled: bool = field(default=False, compare=False)
+    by_episode: bool = field(default=False, compare=False)  # as a `gym/` task always is
 
     @property
     def is_judged_by_episode(self) -> bool:
         """Gymnasium's convention. CartPole pays 1 a step, so any agent's total is the budget."""
-        return self.target.text == "gym"
+        return self.by_episode or self.target.text == "gym"
 
     def definition(self) -> Definition:
         """What must be the same wherever results under this name are compared."""
@@ -96,6 +99,7 @@ class Mdp:
             "cpu_limit",
             "memory_limit",
             "yardstick",
+            "by_episode",
         )
         return {"target": self.target.text} | {key: getattr(self, key) for key in kept}
 

@@ -39,6 +39,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "report": commands.report,
     "replay": commands.replay,
     "check": commands.check,
+    "new": commands.new,
     "core": roles.core,
     "agent": roles.agent,
     "env": roles.env,

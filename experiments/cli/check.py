@@ -1,24 +1,31 @@
 """`polyglue check`: tries an agent, as a process of its own, on each awkward part of RL-Glue."""
 
 import contextlib
+import itertools
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from polyglue.experiments.cells import Entrant, Kind, Mdp
+from polyglue.experiments.cells import Cell, Entrant, Mdp
 from polyglue.experiments.config.loading import make_environment
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.config.targets import find_agent, find_mdps
+from polyglue.experiments.config.user_code import seed_globals
 from polyglue.experiments.config.validation import validate_bundled, validate_mdp
 from polyglue.experiments.formatting import duration
 from polyglue.experiments.monitor import ActionRules, rules_of
+from polyglue.experiments.protocol import offer_seed
 from polyglue.experiments.runner.entrants import validated
+from polyglue.experiments.runner.pool import WorkerPool
 from polyglue.experiments.runner.worker.peers import start_agent
 from rlglue_bridge import Action, Observation, PolyglueError
 from rlglue_bridge.errors import one_line
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import CutOff
 from rlglue_bridge.remote import RemoteAgent
+from rlglue_bridge.wire.codec import joined, pack_value
 from rlglue_bridge.wire.connection import Connection
 from rlglue_bridge.wire.waiting import CallWatch, watching
 
@@ -41,6 +48,7 @@ class _CheckedAgent(RemoteAgent):
         super().__init__(connection)
         self.rules: ActionRules | None = None
         self.times: list[float] = []
+        self.actions: list[bytes] = []
 
     def agent_init(self, task_spec: str) -> None:
         self.rules = rules_of(task_spec)
@@ -56,9 +64,8 @@ class _CheckedAgent(RemoteAgent):
         start = time.perf_counter()
         action = call()
         self.times.append(time.perf_counter() - start)
-        if self.rules:
-            self.rules.check(action)
-        return action
+        self.actions.append(joined(pack_value(action)))
+        return self.rules.check(action) if self.rules else action
 
 
 @dataclass
@@ -66,10 +73,11 @@ class _Trial:
     entrant: Entrant
     mdps: Sequence[Mdp]
     timeout: float
-    doing: str = "starts and connects"  # the rule being tried
+    doing: str  # the rule being tried
 
     def findings(self) -> Iterator[str]:
         """Yields each rule that the agent keeps. Raises at the first that it breaks."""
+        self.doing = "starts and connects"
         with start_agent(self.entrant, self.mdps[0]) as peer:
             connection = peer.connect(self.timeout)
             yield self.doing
@@ -124,10 +132,10 @@ class _Trial:
         ]
 
 
-def _play(glue: Glue) -> None:
+def _play(glue: Glue, steps: int = _STEPS) -> None:
     deadline = time.monotonic() + _SECONDS
     glue.RL_start()
-    for _ in range(_STEPS):
+    for _ in range(steps):
         try:
             is_over = glue.RL_step()[0].terminal
         except CutOff:
@@ -139,33 +147,72 @@ def _play(glue: Glue) -> None:
 
 
 def _default_tasks(agent: str, settings: list[str]) -> list[str]:
-    """The Polyathlon, unless a bundled agent says that it is for another event."""
-    if (entrant := find_agent(agent, pairs=settings)).target.kind is Kind.BUNDLED:
-        for names in _EVENTS:
-            with contextlib.suppress(PolyglueError):
-                validate_bundled(entrant, [validate_mdp(mdp) for mdp in find_mdps(names)])
-                return names
+    """The event that a bundled agent says it is for."""
+    entrant = find_agent(agent, pairs=settings)
+    for names in _EVENTS:
+        with contextlib.suppress(PolyglueError):
+            validate_bundled(entrant, [validate_mdp(mdp) for mdp in find_mdps(names)])
+            return names
     return _EVENTS[0]
 
 
-def check_agent(agent: str, tasks: list[str], settings: list[str], timeout: float) -> bool:
-    """Print the findings. True if the agent keeps the contract."""
+def _real_run(config: RunConfig, entrant: Entrant, mdps: list[Mdp]) -> Iterator[str]:
+    """Whole cells, in workers as `run` has them, on the MDPs that have limits."""
+    with WorkerPool(config) as pool:
+        for mdp in (mdp for mdp in mdps if mdp.cpu_limit or mdp.memory_limit):
+            [output] = pool.play([Cell(entrant, mdp, seed=0)])
+            if (result := output.result).status != "ok":
+                print(output.log[-4000:], end="", file=sys.stderr)
+                raise PolyglueError(f"{mdp.name} ends in {result.status}: {result.error}")
+            used = duration(result.cpu_seconds or 0)
+            yield f"plays {mdp.name} within the limits, in {used} of CPU time"
+
+
+def _opening_actions(entrant: Entrant, mdp: Mdp, timeout: float, most: int) -> list[bytes]:
+    """The first actions of a new instance, which gets the same seeds each time."""
+    with start_agent(entrant, mdp, seed=1) as peer:
+        agent = _CheckedAgent(connection := peer.connect(timeout))
+        seed_globals(1)
+        glue = Glue(agent, make_environment(mdp))
+        with watching(CallWatch([connection], timeout).check, connection):
+            offer_seed(glue.RL_env_message, 1)
+            glue.RL_agent_message("seed 1")
+            glue.RL_init()
+            _play(glue, most)
+    return agent.actions
+
+
+def check_agent(agent: str, tasks: list[str], settings: list[str], **conditions: Any) -> bool:
+    """Print the findings. True if the agent keeps the contract. `conditions` are as for `run`."""
     # A slip of the user's is no fault of the agent, and is refused here.
-    names, limit = tasks or _default_tasks(agent, settings), timeout or 1e9
-    entrant, mdps = validated(RunConfig(names, agent, settings=settings, timeout=limit))
+    config = RunConfig(tasks or _EVENTS[0], agent, settings=settings, **conditions)
+    if not (tasks or config.agents[0].target.is_users):
+        config = RunConfig(_default_tasks(agent, settings), agent, settings=settings, **conditions)
+    entrant, mdps = validated(config)
     for mdp in mdps:  # nor is a task that cannot be played here
-        if mdp.target.kind is Kind.COMMAND or mdp.task_spec is None:
+        if mdp.task_spec is None:
             fault = "is a program of its own" if mdp.target.command else "fails as it loads"
             raise PolyglueError(f"no agent can be checked on {mdp.name}, which {fault}")
-    trial = _Trial(entrant, mdps, limit if entrant.target.is_users else max(limit, _COMPILE_TIME))
+    limit = config.timeout if entrant.target.is_users else max(config.timeout, _COMPILE_TIME)
+    trial = _Trial(entrant, mdps, limit, doing="plays the whole budget within the limits")
     print(f"Checking {entrant.label} on {', '.join(mdp.name for mdp in mdps)}", flush=True)
     try:
-        for finding in trial.findings():
+        for finding in itertools.chain(_real_run(config, entrant, mdps), trial.findings()):
             print(f"  ok      It {finding}.", flush=True)
+        trial.doing = "starts again as a new instance"
+        first = _opening_actions(entrant, mdps[0], limit, _STEPS)
+        second = _opening_actions(entrant, mdps[0], limit, len(first))
     except PolyglueError as fault:
         print(f"  FAILED  A correct agent {trial.doing}.\n          Here, {one_line(fault)}.")
         advice = "" if tasks else " If it is made for another task, name that with --mdp."
         print(f"The agent does not keep the contract.{advice}")
         return False
+    if all(ours == theirs for ours, theirs in zip(first, second, strict=False)):
+        print("  ok      It repeats its actions when it gets the same seed.")
+    else:
+        print(
+            "  NOTE    It does not repeat with its seed, so its results cannot be reproduced.\n"
+            "          Draw from a global generator, or heed the `seed N` message."
+        )
     print("The agent keeps the contract.")
     return True

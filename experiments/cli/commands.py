@@ -137,10 +137,29 @@ def check(
         Option("--mdp", metavar="MDP", help="Where to try it. Default: an event that suits it."),
     ] = None,
     settings: options.Settings = None,
+    steps: options.Steps = None,
+    cpu_limit: options.CpuLimit = None,
+    memory_limit: options.MemoryLimit = None,
     timeout: options.Timeout = 10,
 ) -> None:
-    """Say in plain words whether an agent keeps the RL-Glue contract."""
+    """Say in plain words whether an agent or an entry keeps the RL-Glue contract.
+
+    With limits, given here or by a suite file, it also plays the whole budget under them.
+    """
     from polyglue.experiments.cli.check import check_agent
 
-    if not check_agent(agent, what or [], settings or [], timeout):
+    terms = {"steps": steps, "cpu_limit": cpu_limit, "memory_limit": memory_limit}
+    if not check_agent(agent, what or [], settings or [], timeout=timeout or 1e9, **terms):
         raise Exit(1)
+
+
+def new(
+    kind: Annotated[str, Argument(metavar="entry|competition")],
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="Default: entry or competition.")
+    ] = None,
+) -> None:
+    """Write a starter entry for a student, or a starter competition for an organiser."""
+    from polyglue.experiments.cli.new import write_starter
+
+    print(*write_starter(kind, (folder or Path(kind)).expanduser()), sep="\n")

@@ -75,9 +75,10 @@ class Entries:
         return Path(folder)
 
 
-def is_entry(path: Path) -> bool:
+def is_entry(path: Path | str) -> bool:
     """Whether it is a folder, a Python file or a zip."""
-    return os.path.isdir(path) or (os.path.isfile(path) and path.suffix.lower() in (".py", ".zip"))
+    name = os.path.expanduser(path)
+    return os.path.isdir(name) or (os.path.isfile(name) and name.lower().endswith((".py", ".zip")))
 
 
 def normalised_label(label: str) -> str:

@@ -1,9 +1,11 @@
 """Makes agent and environment objects from their descriptions."""
 
 import dataclasses
+import functools
 import inspect
 from typing import Any, NamedTuple
 
+from polyglue.environments.gymnasium_task import GymnasiumTask
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
 from polyglue.experiments.config.parsing import interpreted
 from polyglue.experiments.config.user_code import user_class, user_module
@@ -85,7 +87,11 @@ def make_agent(entrant: Entrant, mdp: Mdp | None = None) -> Agent:
 
 def make_environment(mdp: Mdp, cls: Any = None) -> Environment:
     """A new instance. `cls` is its class, if that has been found already."""
-    return adopt_environment(construct(cls or find_class(mdp.target), mdp.settings))
+    make = functools.partial(construct, cls or find_class(mdp.target), mdp.settings)
+    if hasattr(made := make(), "env_step") or not hasattr(made, "observation_space"):
+        return adopt_environment(made)
+    ready = [made]  # a gymnasium.Env
+    return GymnasiumTask(source=lambda: ready.pop() if ready else make())
 
 
 def prepare_agent(agent: Agent, entrant: Entrant) -> None:

@@ -7,12 +7,13 @@ import json
 import os
 import shlex
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from polyglue.experiments.cells import Entrant
 from polyglue.experiments.config.entries import Entries, is_entry, normalised_label
+from polyglue.experiments.config.objects import name_of, object_target
 from polyglue.experiments.config.parsing import (
     Text,
     checked_seeds,
@@ -23,7 +24,7 @@ from polyglue.experiments.config.parsing import (
     plain,
 )
 from polyglue.experiments.config.suite_file import read_terms
-from polyglue.experiments.config.targets import find_agent, find_mdps
+from polyglue.experiments.config.targets import Labelled, find_agent, find_mdps
 from polyglue.experiments.episodes import KEPT_EPISODES
 from polyglue.experiments.formatting import seeds_text
 from polyglue.experiments.registry import AGENTS
@@ -36,6 +37,7 @@ AGENT_FORMS = "A bundled agent, FILE.py:Class, package.module:Class or cmd:COMMA
 
 Count = int | float | str  # such as 200_000, 2e5 or "200,000"
 File = str | Path
+Player = File | Callable[..., Any]  # an agent or a task: a name, a file, a class or a factory
 
 
 class Flag(NamedTuple):
@@ -53,15 +55,10 @@ class RunConfig:
 
     def __init__(
         self,
-        what: File | Sequence[File],
+        what: Player | Sequence[Player] | Mapping[str, Player],
         agents: Annotated[
-            str | Sequence[str],
-            Flag(
-                "AGENT",
-                f"{AGENT_FORMS} Default: auto. It may be repeated.",
-                ("--agent", "-a"),
-                True,
-            ),
+            Player | Sequence[Player] | Mapping[str, Player],
+            Flag("AGENT", f"{AGENT_FORMS} Repeatable. Default: auto.", ("--agent", "-a"), True),
         ] = (),
         *,
         entries: Annotated[
@@ -128,8 +125,7 @@ class RunConfig:
         quiet: Annotated[bool, Flag("", "Show no progress.", recorded=False)] = False,
     ) -> None:
         given = dict(locals())
-        tasks = [str(name) for name in _listed(what)]
-        self.mdps = find_mdps(tasks, **read_terms(given))
+        self.mdps = find_mdps(_listed(what), **read_terms(given))
         self._entries = Entries()
         self.agents = [self._agent(agent, load, frozen) for agent in _listed(agents)]
         if folder := _path("entries", entries):
@@ -162,13 +158,19 @@ class RunConfig:
         self.quiet = quiet
         self.folder = os.getcwd()  # against which paths and commands are read
         pairs = [f"{key}={_typed(one)}" for key, values in self.settings.items() for one in values]
-        self.command = _command(tasks, given | {"settings": pairs, "seeds": seeds_text(self.seeds)})
+        self.command = _command(given | {"settings": pairs, "seeds": seeds_text(self.seeds)})
 
-    def _agent(self, given: str, load: File | None, frozen: bool) -> Entrant:
-        """An entry may be named as an agent is, unless that name is a bundled agent's."""
-        if given.strip().lower() not in AGENTS and is_entry(path := Path(given).expanduser()):
-            return dataclasses.replace(self._entries.one(path), load=str(load or ""), frozen=frozen)
-        return find_agent(given, load, frozen)
+    def _agent(self, given: Any, load: File | None, frozen: bool) -> Entrant:
+        if isinstance(given, Labelled):
+            return dataclasses.replace(self._agent(given.given, load, frozen), label=given.label)
+        if not isinstance(given, str | os.PathLike):
+            target = object_target(given, "an agent")
+            entrant = Entrant(name_of(given) if target.is_users else "", target)
+        elif (text := str(given).strip()).lower() in AGENTS or not is_entry(text):
+            return find_agent(text, load, frozen)
+        else:  # an entry may be named as an agent is
+            entrant = self._entries.one(Path(text).expanduser())
+        return dataclasses.replace(entrant, load=str(load or ""), frozen=frozen)
 
     def for_cells(self) -> Self:
         """A copy without the lists, which a cell does not need and which may be long."""
@@ -194,6 +196,8 @@ def flag_names(name: str) -> tuple[str, ...]:
 
 
 def _listed(given: Any) -> list[Any]:
+    if isinstance(given, Mapping):
+        return [Labelled(str(label), one) for label, one in given.items()]
     is_many = isinstance(given, Iterable) and not isinstance(given, str)
     return list(given) if is_many else [] if given is None else [given]
 
@@ -225,12 +229,19 @@ def _typed(value: Any) -> str:
     return value if reads_back else json.dumps(value)
 
 
-def _command(tasks: list[str], given: dict[str, Any]) -> str:
-    words = ["polyglue", "run", *tasks]
+def _word(given: Any) -> str:
+    """An object has no form on the command line, and stands there as its name."""
+    if isinstance(given, Labelled):
+        return f"{given.label}={_word(given.given)}"
+    return f"<{name_of(given)}>" if callable(given) else str(given)
+
+
+def _command(given: dict[str, Any]) -> str:
+    words = ["polyglue", "run", *map(_word, _listed(given["what"]))]
     for name, flag in FLAGS.items():
         for value in _listed(given[name]) if flag.recorded else ():
             if value != _DECLARED[name].default:
-                words += [flag_names(name)[0], str(value)][: 2 if flag.metavar else 1]
+                words += [flag_names(name)[0], _word(value)][: 2 if flag.metavar else 1]
     return shlex.join(words)
 
 

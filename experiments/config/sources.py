@@ -69,11 +69,12 @@ def file_digest(path: str) -> str:
 
 
 def python_sources(
-    files: Iterable[str], modules: Iterable[str], roots: Sequence[str]
+    files: Iterable[str], modules: Iterable[str], roots: Sequence[str], imports: Iterable[str] = ()
 ) -> dict[str, bytes]:
     """The text of files and modules, and of all the user's modules that they may import.
 
     The named modules' own packages count as the user's, even if they are installed.
+    Those in `imports` count only if they are not.
     """
     modules = list(modules)
     own = {name.partition(".")[0] for name in modules}
@@ -88,7 +89,7 @@ def python_sources(
                     return
                 waiting.append((path, spec.parent or ""))
 
-    for name in modules:
+    for name in (*modules, *imports):
         follow(name)
     while waiting:
         path, package = waiting.pop()
@@ -185,9 +186,11 @@ def home_of(target: Target) -> str:
     """The folder from which a results folder names the target's files, so that it can be moved."""
     if target.file:
         return os.path.dirname(target.file)
+    if not target.module:
+        return target.folder or os.getcwd()
     top = f"{os.sep}{target.module.partition('.')[0]}"
     ends = (f"{top}.py", os.path.join(top, "__init__.py"))
     homes = (
         path.removesuffix(end) for path in target.sources for end in ends if path.endswith(end)
     )
-    return next(homes, target.folder or os.getcwd())
+    return next(homes, os.getcwd())

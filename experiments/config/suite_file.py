@@ -26,12 +26,19 @@ _TERMS: dict[str, Callable[[str, object], float]] = {
 MDP_KEYS = ("name", "env", "random", "best", *_TERMS)  # any other is a setting of the environment
 
 
+class _Spelt(float):
+    """A float that remembers its text, since a count written as 200.000 is ambiguous."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def read_suite(path: Path, find_environment: Callable[[str], Mdp]) -> list[Mdp]:
     """The file's MDPs. `find_environment` gives the MDP that an `env` value names."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise PolyglueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
-        shared = _folded(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        shared = _folded(tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_Spelt))
         tables = shared.pop("mdp", [])
         for key in shared.keys() - _TERMS.keys():
             raise unknown("key", key, (*_TERMS, "mdp"))
@@ -95,7 +102,9 @@ def _read_yardstick(table: dict[str, Any]) -> list[float] | None:
 def read_terms(given: Mapping[str, object]) -> dict[str, Any]:
     """The budget and the limits among `given`, checked."""
     return {
-        key: read(key, given[key]) for key, read in _TERMS.items() if given.get(key) is not None
+        key: read(key, getattr(given[key], "text", given[key]))
+        for key, read in _TERMS.items()
+        if given.get(key) is not None
     }
 
 

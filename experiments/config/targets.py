@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from polyglue.experiments import registry
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
+from polyglue.experiments.config.objects import name_of, object_target, registered_task
 from polyglue.experiments.config.parsing import parse_pair
 from polyglue.experiments.config.sources import import_roots
 from polyglue.experiments.config.suite_file import read_suite, read_terms
@@ -20,17 +22,32 @@ _BRACKETS = re.compile(r"(.+?)\[(\s*[\w -]+=.*)\]")
 _LABELLED = re.compile(r"([^=:\[]+)=(.+)", re.DOTALL)
 
 
-def find_mdps(names: Iterable[str], **overrides: object) -> list[Mdp]:
-    """The MDPs of suites, suite files and single names. `overrides` are such as `steps`."""
+class Labelled(NamedTuple):
+    """An agent or a task from a dict, with its key."""
+
+    label: str
+    given: Any
+
+
+def find_mdps(tasks: Iterable[Any], **overrides: object) -> list[Mdp]:
+    """The MDPs of suites, suite files, names and classes. `overrides` are such as `steps`."""
     found: dict[str, Mdp] = {}
-    for mdp in (mdp for name in names for mdp in _expand(name.strip())):
+    for mdp in (mdp for task in tasks for mdp in _expand(task)):
         if found.setdefault(mdp.name, mdp) != mdp:
             raise PolyglueError(f"two different MDPs are named {mdp.name!r}")
     terms = {key: value for key, value in read_terms(overrides).items() if value}
     return [replace(mdp, **terms) for mdp in found.values()]
 
 
-def _expand(name: str) -> list[Mdp]:
+def _expand(task: Any) -> list[Mdp]:
+    if isinstance(task, Labelled):
+        mdp, *others = _expand(task.given)
+        if others:
+            raise PolyglueError(f"the name {task.label!r} is for one MDP, and not for a suite")
+        return [replace(mdp, name=task.label)]
+    if not isinstance(task, str | os.PathLike):
+        return [Mdp(name_of(task), object_target(task, "a task"), {}, DEFAULT_STEPS)]
+    name = str(task).strip()
     if members := registry.expand(name.lower()):
         return [_bundled(member) for member in members]
     is_file = name.lower().endswith(".toml") or (":" not in name and os.path.isfile(name))
@@ -60,6 +77,8 @@ def _bundled(name: str) -> Mdp:
 def _other(name: str, suggestions: Iterable[str], folder: Path = Path()) -> Mdp:
     family, _, task = name.partition("/")
     if family.lower() == GYMNASIUM and task:
+        if maker := registered_task(task):
+            return Mdp(f"{GYMNASIUM}/{task}", object_target(maker, "a task"), {}, DEFAULT_STEPS)
         module = task.rpartition(":")[0]
         kind = Kind.PYTHON if module else Kind.GYMNASIUM
         target = Target(GYMNASIUM, kind, module=module, roots=import_roots(os.curdir))

@@ -9,6 +9,7 @@ import importlib.util
 import inspect
 import itertools
 import os
+import pickle
 import random
 import stat
 import sys
@@ -192,7 +193,10 @@ def user_module(target: Target) -> ModuleType:
 
 
 def user_class(target: Target) -> Any:
-    """The class, or other callable, of `FILE.py:Class` or `package.module:Class`."""
+    """The class, or other callable, of a target that is a user's Python code."""
+    if target.pickled:  # it came from the user's own program, through a private pipe
+        _importer.enter(target)
+        return pickle.loads(target.pickled)
     module = user_module(target)
     if target.attribute == ANY_CLASS:
         return _only_agent(module, target)

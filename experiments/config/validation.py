@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from polyglue.environments.gymnasium_task import GymnasiumTask
 from polyglue.experiments.cells import Entrant, Kind, Mdp
 from polyglue.experiments.config.loading import (
     Keywords,
@@ -33,7 +34,11 @@ def validate_mdp(mdp: Mdp) -> Mdp:
             environment.env_cleanup()
     except PolyglueError as error:
         raise PolyglueError(f"{mdp.name}: {error}") from None
-    return dataclasses.replace(mdp, task_spec=task_spec, is_compiled=runs_on_kernels(environment))
+    by_episode = isinstance(environment, GymnasiumTask) and not mdp.is_judged_by_episode
+    is_compiled = runs_on_kernels(environment)
+    return dataclasses.replace(
+        mdp, task_spec=task_spec, is_compiled=is_compiled, by_episode=by_episode
+    )
 
 
 def inspect_agent(agent: Entrant) -> tuple[Entrant, Keywords]:

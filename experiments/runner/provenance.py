@@ -35,6 +35,7 @@ class CodeRecord:
         self.definition = definition | {
             "revision": revision_of(target.text),
             "source file": digests.get(target.file),
+            "code": target.fingerprint,
             "sources": self._files,
         }
 

@@ -1,6 +1,7 @@
 """A class competition from a folder of entries."""
 
 import os
+import re
 import shlex
 import sys
 import unicodedata
@@ -13,6 +14,7 @@ import polyglue
 from polyglue import PolyglueError
 from polyglue.experiments.analysis import superseding
 from polyglue.experiments.config import entries
+from tests.lab import POLYGLUE
 from tests.projects import PAY, PRELUDE, play, totals, write, write_agent, write_task
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -158,3 +160,33 @@ def test_a_replacement_that_is_cut_short_anywhere_loses_nothing(monkeypatch):
         merged = polyglue.load(folder, *folder.glob("superseded/[!.]*"))
         assert sorted(totals(merged)) == [20, 20, 30, 30]
     assert last > 8 and polyglue.load(folder).agents == ["bob"]
+
+
+def test_check_applies_the_limits_and_notices_an_agent_that_does_not_repeat(lab):
+    def check(entry, *options):
+        return lab.polyglue("check", entry, "--mdp", PAY, "--steps", "99", *options)
+
+    write_folder("ann", 1)
+    write_agent("wild.py", "def act(self): return int(np.random.default_rng().integers(9))")
+    write_agent("hog.py", "def agent_init(self, spec): self.held = np.ones(2**26)")
+    sound = check("ann", "--cpu-limit", "30").succeeds().out
+    assert "within the limits" in sound and "It repeats" in sound
+    assert "does not repeat" in check("wild.py").succeeds().out
+    hog = check("hog.py", "--memory-limit", "200MB")
+    assert hog.code == 1 and "memory-limit" in hog.out
+    lab.polyglue("check", "ann", "--mdp", "cmd:true").fails("program of its own")
+
+
+def test_the_starter_competition_runs_and_publishes_no_secret(lab):
+    lab.polyglue("new", "competition", ".").succeeds()
+    lab.polyglue("new", "entry", "entries/O'Neil x").succeeds()
+    lab.polyglue("new", "competition", ".").fails("exists already")
+    hidden = Path("hidden.toml").read_text()
+    numbers = re.findall(r"fresh(\d+)", hidden)
+    assert len(set(numbers)) == 13 and min(map(int, numbers)) >= 2**62
+    write("hidden.toml", hidden.partition('\n[[mdp]]\nname = "task3"')[0].replace("200_000", "50"))
+    for goals in (["final"], ["withdraw", "ENTRANT=O'Neil x"], ["publish"]):
+        lab.start("make", f"POLYGLUE={POLYGLUE}", "SEEDS=0", *goals).succeeds()
+    assert {row["agent"] for row in lab.rows("results/final")} == {"starter", "random"}
+    published = "".join(path.read_text() for path in Path().glob("[pf][ue]*/*"))
+    assert "starter" in published and not any(number in published for number in numbers)

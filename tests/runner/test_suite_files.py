@@ -47,6 +47,7 @@ def test_variants_read_as_the_clean_file(tmp_path, text):
         (CLEAN.replace("0.7, 0.2, ", ""), "needs 8 values"),
         (CLEAN.replace("0.2", "2"), "at most 1"),
         (CLEAN.replace("200_000", "1.5"), "whole number"),
+        (CLEAN.replace("200_000", "200.000"), "200.000"),
         (CLEAN.replace("200_000", "200,000"), "line 1"),
         (CLEAN + CLEAN.partition("\n")[2], "two MDPs are named"),
         (CLEAN + "Wind = 3", "two ways"),
