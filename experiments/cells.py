@@ -101,7 +101,9 @@ class Mdp:
             "yardstick",
             "by_episode",
         )
-        return {"target": self.target.text} | {key: getattr(self, key) for key in kept}
+        return {"target": self.target.text, "code": self.target.fingerprint} | {
+            key: getattr(self, key) for key in kept
+        }
 
     @classmethod
     def from_definition(cls, name: str, stored: Definition) -> "Mdp":

@@ -42,8 +42,11 @@ def object_target(given: Any, noun: str) -> Target:
     import cloudpickle
 
     try:
-        pickled, code = cloudpickle.dumps(given), _Fingerprint()
-        fingerprint = digest(repr(code.of(given)).encode())
+        code = _Fingerprint()
+        description = code.of(given)
+        specs = [spec for text in sorted(code.strings) if (spec := _own_spec(text))]
+        fingerprint = digest(repr((description, code.of(specs))).encode())
+        pickled = cloudpickle.dumps(_WithSpecs(given, specs))
     except Exception as error:
         raise PolyglueError(f"{name} cannot be sent to a worker: {one_line(error)}") from None
     return Target(
@@ -58,13 +61,32 @@ def object_target(given: Any, noun: str) -> Target:
 
 
 def registered_task(name: str) -> Any:
-    """A factory for a Gymnasium id that this program registered, which a worker would lack."""
-    gymnasium = sys.modules.get("gymnasium")
-    spec = gymnasium and gymnasium.registry.get(name)
-    if not (gymnasium and spec) or str(spec.entry_point).startswith("gymnasium.envs."):
+    """A factory for a Gymnasium id that this program registered. None for any other id."""
+    if not _own_spec(name):
         return None
-    make = gymnasium.make
-    return lambda: make(spec, disable_env_checker=True)
+    make = sys.modules["gymnasium"].make
+    return lambda: make(name, disable_env_checker=True)
+
+
+def _own_spec(name: str) -> Any:
+    spec = getattr(sys.modules.get("gymnasium"), "registry", {}).get(name)
+    return None if str(getattr(spec, "entry_point", "")).startswith("gymnasium.envs.") else spec
+
+
+class _WithSpecs:
+    """Unpickles as the object itself, having registered the Gymnasium ids that it mentions."""
+
+    def __init__(self, given: Any, specs: list[Any]) -> None:
+        self._parts = given, specs
+
+    def __reduce__(self) -> Any:
+        return _register, self._parts
+
+
+def _register(given: Any, specs: list[Any]) -> Any:
+    for spec in specs:
+        sys.modules["gymnasium"].registry[spec.id] = spec
+    return given
 
 
 def name_of(given: Any) -> str:
@@ -91,9 +113,12 @@ class _Fingerprint:
 
     def __init__(self) -> None:
         self.modules: set[str] = set()  # those that it refers to by name
+        self.strings: set[str] = set()
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def of(self, value: Any) -> Any:
+        if isinstance(value, str):
+            self.strings.add(value)
         if value is None or isinstance(value, bool | int | float | complex | str):
             return value
         if isinstance(value, bytes):

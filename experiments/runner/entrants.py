@@ -97,6 +97,7 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
         definition = {
             "target": target.text,
             "settings": settings,
+            "code": target.fingerprint,
             "frozen": entrant.frozen,
             "saved agent": file_digest(entrant.load_path) if entrant.load else None,
             "one_instance": config.one_instance and target.is_users and len(mdps) > 1,

@@ -35,7 +35,6 @@ class CodeRecord:
         self.definition = definition | {
             "revision": revision_of(target.text),
             "source file": digests.get(target.file),
-            "code": target.fingerprint,
             "sources": self._files,
         }
 
