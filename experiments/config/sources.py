@@ -19,9 +19,11 @@ from polyglue.experiments.cells import Target
 
 PACKAGE = Path(__file__).parents[2]  # polyglue's own folder
 MAX_DIGESTED = 2**26  # bytes; a larger file is known by its start and its size
-_CODE = re.compile(
-    r".*\.(pyw?|sh|bash|jar|class|java|js|mjs|ts|jl|rb|pl|lua|r|m|c|cpp|rs|go|so)", re.I
-)
+_CODE = ".py .pyw .sh .bash .jar .class .java .js .mjs .ts .jl .rb .pl .lua .r .m .c .cpp .so"
+_CODE += " .json .yaml .yml .toml .ini .cfg"
+_OUTPUT = re.compile(
+    r".*>.*|-o|--?(out|output|log|save|results?)\b[\w-]*|--log(file|dir)"
+)  # what follows is written to
 _ENTRY_POINT = re.compile(r"([A-Za-z_][\w.]*):\w+")  # as Gymnasium registers a task
 _IMPORTERS = ("import_module", "__import__")
 
@@ -49,8 +51,8 @@ def is_users_file(path: str) -> bool:
 
 
 def is_code(path: str) -> bool:
-    """Whether a file is a program or part of one, and so never a program's output."""
-    return bool(_CODE.fullmatch(path)) or os.access(path, os.X_OK)
+    """Whether a file is part of a program or of its configuration, and so not its output."""
+    return path.lower().endswith(tuple(_CODE.split())) or os.access(path, os.X_OK)
 
 
 def digest(content: bytes) -> str:
@@ -150,7 +152,7 @@ def command_files(command: str, folder: str, found: set[str] | None = None) -> s
             found.update(python_sources([], [word, f"{word}.__main__"], [folder]))
         elif before == "-c" and word != command:
             command_files(word, folder, found)
-        elif ">" not in before:  # what follows that is output
+        elif not (_OUTPUT.fullmatch(before) or _OUTPUT.fullmatch(word.partition("=")[0])):
             for part in {word, *re.split(r"[=:]", word)} - {""}:
                 _add_named(os.path.join(folder, os.path.expanduser(part)), folder, found)
     return set(filter(is_users_file, found))

@@ -63,7 +63,10 @@ class Membership:
 
     def changed_file(self, played: Sequence[tuple[Cell, CellOutput]]) -> str | None:
         """A file that changed under these cells, if one did. Others that they read go on record."""
-        changes = [self.provenance.changed(cell, output.files_read) for cell, output in played]
+        mirrors = self._folder / "mirrors"
+        changes = [
+            self.provenance.changed(cell, output.files_read, mirrors) for cell, output in played
+        ]
         if any(self.provenance.take_news(cell) for cell, _ in played):
             self._record()
         return next(filter(None, changes), None)

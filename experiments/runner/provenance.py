@@ -1,13 +1,17 @@
 """Ties each label and each MDP's name to one version of the code behind it."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from polyglue.experiments.cells import Cell, Definition, Entrant, FilesRead, Kind, Mdp, Target
 from polyglue.experiments.config import sources
 from polyglue.experiments.config.sources import digest, file_digest
 from polyglue.experiments.registry import revision_of
+from polyglue.experiments.runner.mirror import mirrored
+from rlglue_bridge.errors import notify
 
 
 def with_sources(target: Target, also: Iterable[str] = ()) -> Target:
@@ -25,11 +29,14 @@ class CodeRecord:
     def __init__(self, target: Target, definition: Definition) -> None:
         self._target, self._home = target, sources.home_of(target)
         digests = {path: digest(text) for path, text in target.sources.items()}
-        # A program reads its own files, so they cannot be served from a copy, and are watched.
+        # A program reads its own files, so they are watched, and kept in case they change.
         self._watched = _stamps(
             sources.command_files(target.command, self._home) if target.command else ()
         )
         digests |= {path: file_digest(path) for path in self._watched}
+        self._kept = {path: _small_file(path) for path in self._watched if sources.is_code(path)}
+        self.mirror: Target | None = None
+        self._edited = ""
         self._files = {self._key(path): digests[path] for path in sorted(digests)}
         self.has_news = False  # whether the files have changed since they were last recorded
         self.definition = definition | {
@@ -43,11 +50,14 @@ class CodeRecord:
         for key in stored.get("sources", {}).keys() - self._files.keys():
             self._files[key] = file_digest(os.path.join(self._home, key))
 
-    def changed(self, read: FilesRead) -> str | None:
-        """Take in what a cell read. Returns a file that is no longer as it was, if there is one."""
+    def changed(self, played: Target, read: FilesRead, mirrors: Path) -> str | None:
+        """Take in what a cell read. Returns a file that was not as at the start, if there is one."""
+        if self.mirror:
+            return None if played == self.mirror else self._edited
         for path, stamp in _stamps(self._watched).items():
             if stamp != self._watched[path] and file_digest(path) != self._files[self._key(path)]:
-                if sources.is_code(path):
+                if path in self._kept:
+                    self._make_mirror(path, mirrors)
                     return path
                 del self._watched[path], self._files[self._key(path)]  # it is the program's output
                 self.has_news = True
@@ -56,6 +66,16 @@ class CodeRecord:
             if self._files.setdefault(self._key(path), found) != found:
                 return path
         return None
+
+    def _make_mirror(self, edited: str, mirrors: Path) -> None:
+        if not self._edited and all(content is not None for content in self._kept.values()):
+            files = {path: content or b"" for path, content in self._kept.items()}
+            if mirror := mirrored(self._target, self._home, files, mirrors):
+                notify(
+                    f"{edited} has changed, so its program goes on from a copy in {mirror.folder}"
+                )
+                self.mirror = mirror
+        self._edited = edited
 
     def _key(self, path: str) -> str:
         return os.path.relpath(path, self._home)
@@ -82,20 +102,36 @@ class Provenance:
             for name in records.keys() & manifest[part].keys():
                 records[name].recall(manifest[part][name])
 
-    def changed(self, cell: Cell, read: FilesRead) -> str | None:
+    def changed(self, cell: Cell, read: FilesRead, mirrors: Path) -> str | None:
         """A file that was changed under a cell, whose result is then of some other code."""
         agent, load = self.agents[cell.entrant.label], cell.entrant.load_path
         if load and load != cell.save_to and self._loaded.get(load) != _stamps([load])[load]:
             if file_digest(load) != agent.definition["saved agent"]:
                 return load
             self._loaded |= _stamps([load])
-        return agent.changed(read) or self.mdps[cell.mdp.name].changed(read)
+        pairs = (agent, cell.entrant.target), (self.mdps[cell.mdp.name], cell.mdp.target)
+        changes = [record.changed(target, read, mirrors) for record, target in pairs]
+        return changes[0] or changes[1]
+
+    def as_it_stood(self, cell: Cell) -> Cell:
+        """The cell, with the mirrors of any commands whose files have changed."""
+        if mirror := self.agents[cell.entrant.label].mirror:
+            cell = replace(cell, entrant=replace(cell.entrant, target=mirror))
+        if mirror := self.mdps[cell.mdp.name].mirror:
+            cell = replace(cell, mdp=replace(cell.mdp, target=mirror))
+        return cell
 
     def take_news(self, cell: Cell) -> bool:
         """Whether the cell's records have changed since this was last asked."""
         agent, mdp = self.agents[cell.entrant.label], self.mdps[cell.mdp.name]
         news, agent.has_news, mdp.has_news = agent.has_news or mdp.has_news, False, False
         return news
+
+
+def _small_file(path: str) -> bytes | None:
+    with contextlib.suppress(OSError):
+        return Path(path).read_bytes() if os.path.getsize(path) <= sources.MAX_DIGESTED else None
+    return None
 
 
 def _stamps(paths: Iterable[str]) -> dict[str, tuple[int, int] | None]:

@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from pathlib import Path
@@ -92,19 +92,21 @@ class Sweep:
 
     def _play_jobs(self, jobs: list[list[Cell]], backend: Backend) -> None:
         self._check = backend.check
-        waiting, cells = iter(jobs), [cell for job in jobs for cell in job]
-        running: dict[Future[list[CellOutput]], Sequence[Cell]] = {}
+        waiting, cells = deque(jobs), [cell for job in jobs for cell in job]
+        running: dict[Future[list[CellOutput]], list[Cell]] = {}
         done = steps = summarised = 0
         next_summary, budget = 0.0, sum(cell.mdp.steps for cell in cells)
         with RunProgress(len(cells), budget, self._config.quiet or self._config.debug) as bar:
             while done < len(cells):
-                for job in itertools.islice(waiting, backend.window - len(running)):
+                while waiting and len(running) < backend.window:
+                    job = self._as_it_stood(waiting.popleft())
                     running[backend.submit(job)] = job
                 finished, _ = wait(running, timeout=0.25, return_when=FIRST_COMPLETED)
                 for future in finished:
-                    played = running.pop(future)
-                    self._collect(future, played)
-                    done, steps = done + len(played), steps + sum(c.mdp.steps for c in played)
+                    if self._collect(future, job := running.pop(future)):
+                        done, steps = done + len(job), steps + sum(cell.mdp.steps for cell in job)
+                    else:
+                        waiting.appendleft(job)
                 if not finished:
                     backend.check()
                 if done > summarised and time.monotonic() > next_summary:
@@ -113,7 +115,11 @@ class Sweep:
                     summarised, next_summary = done, time.monotonic() + pause
                 bar.update(done, min(steps + self._pool.steps_in_hand, budget))
 
-    def _collect(self, future: Future[list[CellOutput]], cells: Sequence[Cell]) -> None:
+    def _as_it_stood(self, cells: list[Cell]) -> list[Cell]:
+        return [self._membership.provenance.as_it_stood(cell) for cell in cells]
+
+    def _collect(self, future: Future[list[CellOutput]], cells: list[Cell]) -> bool:
+        """False if the cells are to be played again."""
         try:
             outputs = future.result()
         except Exception as error:
@@ -122,14 +128,17 @@ class Sweep:
             self._check()
             for cell in cells:  # its worker was lost, which says nothing of the entrant
                 self._report(cell, f"not played: {one_line(error)}")
-            return
+            return True
         played = list(zip(cells, outputs, strict=True))
         changed = self._membership.changed_file(played)
+        if changed and self._as_it_stood(cells) != cells:
+            return False
         for cell, output in played:
             if changed:
                 self._report(cell, f"not kept: {changed} changed during the run")
             else:
                 self._keep(cell, output)
+        return True
 
     def _keep(self, cell: Cell, output: CellOutput) -> None:
         result = output.result

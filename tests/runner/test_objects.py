@@ -56,9 +56,9 @@ def test_objects_give_their_files_numbers_and_are_tied_to_their_code(lab):
     same = play("script.py:Agent", files, steps=50, seeds="0-1", out="files")
     assert same.totals[0].tolist() == totals[0][:2] != totals[1][:2]
     assert [same.curve_unit(mdp) for mdp in files] == ["reward per step", "return per episode"]
-    assert "class has code changed" in run("2", top=4).err
+    assert run("2", top=4).says("class has code changed")
     write("helper.py", "N = 2")
-    assert "helper.py changed" in run("2").err
+    assert run("2").says("helper.py changed")
 
 
 def test_an_imported_class_is_its_file(monkeypatch):

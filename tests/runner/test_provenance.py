@@ -59,11 +59,23 @@ def test_a_run_plays_the_code_as_it_stood(way, change):
     assert totals(play(seeds="0-2", jobs=1)) == [10] * 3
 
 
-def test_a_file_that_cannot_be_played_as_it_stood_is_not_blended(capsys):
-    write_project("import", "def agent_cleanup(self): open('params.py', 'w').write('N = 9')")
-    Path("agent.py").write_text(Path("agent.py").read_text() + SERVE)
-    assert totals(play(f"cmd:{PYTHON} agent.py", seeds="0-1", jobs=1)) == []
-    assert "params.py changed during the run" in capsys.readouterr().err
+@pytest.mark.parametrize("script", ["agent.py", "{}/agent.py"])
+def test_a_command_is_played_as_it_stood_too(project, script):
+    edit = f"open({str(project / 'params.py')!r}, 'w').write('N = 9')"
+    write_project("import", f"def agent_cleanup(self): open('data.txt').read(); {edit}")
+    write("agent.py", Path("agent.py").read_text() + SERVE)
+    write("data.txt")
+    assert totals(play(f"cmd:{PYTHON} {script.format(project)}", seeds="0-3", jobs=2)) == [10] * 4
+
+
+def test_a_data_file_that_changes_is_not_blended(capsys):
+    write_project("data")
+    edit = "__import__('time').sleep(0.1); os.system('echo N = 9 > params.txt')"
+    write_task("edits.py", f"def env_cleanup(self): {edit}")
+    play(out="out")
+    write("suite.toml", f'[[mdp]]\nenv = "{PAY}"\n[[mdp]]\nenv = "edits.py:Task"')
+    assert set(totals(play(task="suite.toml", seeds="0-1", jobs=1))) == {10}
+    assert "params.txt changed during the run" in capsys.readouterr().err
 
 
 def test_what_a_program_writes_is_no_part_of_it():
