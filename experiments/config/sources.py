@@ -160,6 +160,8 @@ def command_files(command: str, folder: str, found: set[str] | None = None) -> s
 
 def _add_named(path: str, folder: str, found: set[str]) -> None:
     path = os.path.realpath(path)
+    if Path(path).parent.name == "bin" and not Path(path).is_relative_to(os.path.realpath(folder)):
+        return  # an interpreter, or another installed program
     if os.path.isfile(f"{path}.class"):  # a Java main class needs those beside it
         path = os.path.dirname(path)
     if os.path.isdir(path) and is_users_file(path):  # a class path

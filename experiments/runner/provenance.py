@@ -51,7 +51,7 @@ class CodeRecord:
             self._files[key] = file_digest(os.path.join(self._home, key))
 
     def changed(self, played: Target, read: FilesRead, mirrors: Path) -> str | None:
-        """Take in what a cell read. Returns a file that was not as at the start, if there is one."""
+        """Take in what a cell read. Returns any file that was not as at the start."""
         if self.mirror:
             return None if played == self.mirror else self._edited
         for path, stamp in _stamps(self._watched).items():

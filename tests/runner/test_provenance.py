@@ -70,11 +70,11 @@ def test_a_command_is_played_as_it_stood_too(project, script):
 
 def test_a_data_file_that_changes_is_not_blended(capsys):
     write_project("data")
-    edit = "__import__('time').sleep(0.1); os.system('echo N = 9 > params.txt')"
-    write_task("edits.py", f"def env_cleanup(self): {edit}")
-    play(out="out")
+    edit = "os.system('echo N = 9 > params.txt; sleep 0.1')"
+    write_task("edits.py", f"def env_start(self): {edit}; return super().env_start()")
     write("suite.toml", f'[[mdp]]\nenv = "{PAY}"\n[[mdp]]\nenv = "edits.py:Task"')
-    assert set(totals(play(task="suite.toml", seeds="0-1", jobs=1))) == {10}
+    results = play(task="suite.toml", seeds="0-1", jobs=1, steps=2)
+    assert results.records["agent.py:Agent"][PAY].totals.tolist() == [1]
     assert "params.txt changed during the run" in capsys.readouterr().err
 
 
