@@ -11,7 +11,6 @@ import itertools
 import os
 import pickle
 import random
-import stat
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -158,29 +157,25 @@ def seed_globals(seed: int | None) -> None:
 def files_read() -> FilesRead:
     """The users' files that were read here, and are not among their targets' sources.
 
-    A file that has been written since their code began is its output, and no part of it.
+    A file that has been written since their code began has no digest: it may be their output.
     """
     opened, _importer.opened = _importer.opened, {}
     found = {target: dict(files) for target, files in _importer.imported.items()}
     for target, paths in opened.items():
-        for path in filter(None, map(_input_at, paths - _importer.written)):
-            is_near = path.startswith(
-                tuple(filter(None, (*target.roots, target.folder)))
-            ) or path.endswith(".py")
+        for path in filter(None, map(_file_at, paths - _importer.written)):
+            near = tuple(filter(None, (*target.roots, target.folder)))
+            is_near = path.startswith(near) or path.endswith(".py")
             if is_near and is_users_file(path) and path not in target.sources:
-                found.setdefault(target, {}).setdefault(path, file_digest(path))
+                is_old = os.stat(path).st_ctime < _importer.started - _CLOCK_TICK
+                found.setdefault(target, {}).setdefault(path, file_digest(path) if is_old else "")
     return found
 
 
-def _input_at(path: str) -> str | None:
-    try:
-        if "__pycache__" in path:
-            path = importlib.util.source_from_cache(path)
-        status = os.stat(path)
-    except (OSError, ValueError, TypeError):
-        return None
-    is_old = status.st_ctime < _importer.started - _CLOCK_TICK
-    return os.path.realpath(path) if is_old and stat.S_ISREG(status.st_mode) else None
+def _file_at(path: str) -> str | None:
+    with contextlib.suppress(ValueError, TypeError):
+        path = importlib.util.source_from_cache(path) if "__pycache__" in path else path
+        return os.path.realpath(path) if os.path.isfile(path) else None
+    return None
 
 
 def user_module(target: Target) -> ModuleType:

@@ -62,9 +62,11 @@ class CodeRecord:
                 del self._watched[path], self._files[self._key(path)]  # it is the program's output
                 self.has_news = True
         for path, found in read.get(self._target, {}).items():
-            self.has_news |= self._key(path) not in self._files
-            if self._files.setdefault(self._key(path), found) != found:
+            key = self._key(path)
+            if self._files.get(key, found) != found:
                 return path
+            if found and key not in self._files:
+                self._files[key], self.has_news = found, True
         return None
 
     def _make_mirror(self, edited: str, mirrors: Path) -> None:

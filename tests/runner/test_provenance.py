@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import polyglue
@@ -74,7 +75,7 @@ def test_a_data_file_that_changes_is_not_blended(capsys):
     write_task("edits.py", f"def env_start(self): {edit}; return super().env_start()")
     write("suite.toml", f'[[mdp]]\nenv = "{PAY}"\n[[mdp]]\nenv = "edits.py:Task"')
     results = play(task="suite.toml", seeds="0-1", jobs=1, steps=2)
-    assert results.records["agent.py:Agent"][PAY].totals.tolist() == [1]
+    assert results.totals[0, 0, 0] == 1 and np.isnan(results.totals[0, :, 1]).all()
     assert "params.txt changed during the run" in capsys.readouterr().err
 
 
