@@ -26,16 +26,17 @@ def check_smoothing(smooth: float | None) -> None:
 
 
 def smoothed(curves: Floats, steps: int, smooth: float | None = None) -> Floats:
-    """A centred moving average along the last axis, over the share `smooth` of a budget.
+    """A moving average along the last axis, with triangular weights.
 
-    The window is cut short at either end, and passes over NaN.
+    `smooth` is the triangle's width at half height, as a share of the budget. The window is cut
+    short at either end, and passes over NaN.
     """
     share = min(MOST_SMOOTHING, SMOOTHED_STEPS / steps) if smooth is None else smooth
     check_smoothing(smooth)
     points = np.arange(curves.shape[-1])
-    if not (reach := int(share * len(points) / 2)):
+    if (width := share * len(points)) <= 1:
         return curves
-    window, known = 1.0 * (abs(points[:, None] - points) <= reach), np.isfinite(curves)
+    window, known = (width - abs(points[:, None] - points)).clip(0), np.isfinite(curves)
     with np.errstate(invalid="ignore"):
         return np.asarray((np.where(known, curves, 0) @ window) / (known @ window))
 
@@ -57,6 +58,7 @@ def aggregate_curves(
         if not results.by_rank and (ends := yardstick(definition)):
             scores = {a: (rates[a] - ends.random) / (ends.best - ends.random) for a in rates}
         else:
+            rates = {a: _coarse(rates[a]) for a in rates}
             scores = rank_scores(rates, samples)
         for agent, sample in samples.items():
             stand_in = results.records[agent][mdp].scores[:, None]  # for the cells that failed
@@ -80,6 +82,12 @@ def performance_profiles(
         )
         for agent in _scored(results, agents)
     }
+
+
+def _coarse(values: Floats) -> Floats:
+    """To about nine digits, so that the rounding of sums cannot break a tie."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.round(fractions * 2**30), exponents - 30))
 
 
 def _scored(results: ResultSet, agents: Sequence[str]) -> list[str]:

@@ -122,7 +122,13 @@ def profile_chart(results: ResultSet, colours: Colours) -> Chart:
     low, high = max(scores.min(), -1), min(scores.max(), 2)
     thresholds = np.linspace(low - 0.02, high + 0.02, THRESHOLDS)
     shares = curves.performance_profiles(results, list(colours), thresholds)
-    lines = [_line(agent, colours[agent], thresholds, curve) for agent, curve in shares.items()]
+    lines = []
+    for agent, (values, band) in shares.items():
+        # Beyond an entrant's runs every band is the same, and together they would be a grey slab.
+        if band:
+            low_ends, high_ends = np.where((values > 0) & (values < 1 - 1e-9), band, values)
+            band = low_ends, high_ends
+        lines.append(_line(agent, colours[agent], thresholds, Curve(values, band)))
     return Chart("Performance profiles", _score_name(results), "share of runs above it", lines)
 
 

@@ -25,7 +25,7 @@ def draw_figure(charts: Sequence[Chart], colours: Colours) -> Figure:
     for place, chart in enumerate(charts, 1):
         _draw(figure.add_subplot(rows, columns, place), chart)
     drawn = {line.label for chart in charts for line in chart.lines if line.colour != SLATE}
-    keys = [(_plain(a), colours[a]) for a in colours if a in drawn and colours[a] != GREY]
+    keys = [(_plain(a, 60), colours[a]) for a in colours if a in drawn and colours[a] != GREY]
     if rest := len(drawn) - len(keys):
         keys.append((counted(rest, "other"), GREY))
     if keys:
@@ -71,5 +71,5 @@ def _draw(axes: Axes, chart: Chart) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _plain(name: str) -> str:
-    return shortened(printable(name), 40)
+def _plain(name: str, letters: int = 40) -> str:
+    return shortened(printable(name), letters)

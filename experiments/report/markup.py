@@ -50,7 +50,7 @@ def legend(agent: str, colours: Colours, letters: int = 100) -> str:
 
 def keys(colours: Colours) -> str:
     """The legend of some plots."""
-    names = (f"<span>{legend(a, colours, 40)}</span>" for a in colours if colours[a] != GREY)
+    names = (f"<span>{legend(a, colours, 60)}</span>" for a in colours if colours[a] != GREY)
     return f'<div class="keys">{"".join(names)}</div>'
 
 

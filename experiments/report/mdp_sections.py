@@ -39,7 +39,7 @@ def overview(results: ResultSet, colours: Colours) -> str:
     note += " The best is coloured."
     if len(agents) < len(colours) or len(mdps) < len(results.mdps):
         note += f" These are the first {counted(len(agents), 'entrant')} and {len(mdps)} MDPs."
-    headings = ["MDP", *(legend(agent, colours, 30) for agent in agents)]
+    headings = ["MDP", *(legend(agent, colours, 60) for agent in agents)]
     return table(headings, rows, "matrix") + paragraphs([note])
 
 

@@ -182,7 +182,7 @@ def _head_to_head(results: ResultSet, colours: Colours) -> str:
     )
     if len(ranked) > len(agents):
         note += f" These are the first {len(agents)} of {len(ranked):,} entrants."
-    headings = ["", *(legend(agent, colours, 30) for agent in agents)]
+    headings = ["", *(legend(agent, colours, 60) for agent in agents)]
     return table(headings, rows, "matrix") + paragraphs([note])
 
 

@@ -38,9 +38,9 @@ def report(*words):
 
 def test_smoothing_is_a_centred_mean_that_a_long_run_is_spared():
     curve = np.array([[0.0, 3, 6, 0, np.nan, 4]])
-    assert smoothed(curve, 6, smooth=0.4)[0] == pytest.approx([1.5, 3, 3, 3, 2, 4])
+    assert smoothed(curve, 6, smooth=1 / 3)[0] == pytest.approx([1, 3, 3.75, 2, 2, 4])
     spike = np.eye(100)[50]
-    assert [np.count_nonzero(smoothed(spike, n)) for n in (5000, 50_000, 200_000)] == [11, 5, 1]
+    assert [np.count_nonzero(smoothed(spike, n)) for n in (5000, 50_000, 200_000)] == [19, 7, 1]
     with pytest.raises(PolyglueError, match="from 0 to 1"):
         smoothed(spike, 100, smooth=5)
 
