@@ -1,6 +1,7 @@
 """What the page and the feedback must not give away."""
 
 import json
+import shutil
 
 import pytest
 
@@ -108,3 +109,54 @@ def test_feedback_leaves_out_logs_that_hold_the_tasks_output(tmp_path):
     assert any("hello" in path.read_text() for path in (RELEASED / "folder" / "logs").iterdir())
     for path in polyglue.load(RELEASED / "folder").write_feedback(tmp_path).values():
         assert "hello" not in path.read_text()
+
+
+PROGRAMS = {
+    f"{SECRET}/task.py": f"""
+from pay import Pay
+
+class Fine(Pay):
+    def env_start(self):
+        print("the answer is {SECRET}")
+        return super().env_start()
+
+class Broken(Pay):
+    def env_step(self, action):
+        raise ValueError("the answer is {SECRET}")
+""",
+    "ann.py": """
+from pay import Ones
+
+class Ann(Ones):
+    def agent_init(self, task_spec):
+        print("ann was here")
+
+    def report(self):
+        return {"confidence": 0.25}
+""",
+    "bob.py": """
+from pay import Ones
+
+class Bob(Ones):
+    def agent_start(self, observation):
+        raise KeyError("bob's slip")
+""",
+}
+
+
+@pytest.mark.parametrize("transport", ["direct", "socket"])
+def test_a_real_run_gives_each_party_only_its_own_words(tmp_path, monkeypatch, transport):
+    monkeypatch.chdir(tmp_path)
+    for name, text in PROGRAMS.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+        shutil.copy(RELEASED / "pay.py", (tmp_path / name).parent)
+    tasks = [f"{tmp_path}/{SECRET}/task.py:{name}" for name in ("Fine", "Broken")]
+    options = {"steps": 200, "transport": transport, "jobs": 1, "out": "out", "quiet": True}
+    results = polyglue.run(tasks, ["ann=ann.py:Ann", "bob=bob.py:Bob"], **options)
+    ann, bob = (path.read_text() for path in results.write_feedback("back").values())
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert not any(word in ann + bob + page for word in (SECRET, "the answer"))
+    assert "ann was here" in ann and "the task failed" in ann and "bob" not in ann
+    assert "bob's slip" in bob and "ann was" not in bob and "slip" not in page
+    assert "confidence on Fine" in page
