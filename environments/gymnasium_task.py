@@ -5,7 +5,7 @@ import importlib.util
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -58,6 +58,7 @@ class GymnasiumTask(Environment):
     """
 
     settings_type = GymnasiumSettings
+    on_truncation: Callable[[], object] | None = None  # called before the agent sees that step
 
     def __init__(
         self, settings: GymnasiumSettings | None = None, seed: int | None = None, source: Any = None
@@ -91,6 +92,13 @@ class GymnasiumTask(Environment):
         time_limit = spec and spec.max_episode_steps
         self.episode_limit: int = time_limit + 1 if time_limit else 0
 
+    def describe_spaces(self) -> dict[str, Any]:
+        """The records of its `observations` and `actions`, as JSON data."""
+        from polyglue.environments.space_records import describe_space
+
+        spaces = {"observations": self.env.observation_space, "actions": self.env.action_space}
+        return {role: describe_space(space) for role, space in spaces.items()}
+
     def env_init(self) -> str:
         if self._used and self._factory:  # some tasks remember episodes, or cannot reopen
             self.env.close()
@@ -108,6 +116,8 @@ class GymnasiumTask(Environment):
         if self._truncated:
             raise CutOff(f"gym/{self.name} truncated the episode")
         seen, reward, terminal, self._truncated, _ = self.env.step(self.actions.unflatten(action))
+        if self._truncated and self.on_truncation:
+            self.on_truncation()
         try:
             reward = float(reward if isinstance(reward, _NUMBER) else np.asarray(reward).item())
         except (TypeError, ValueError):

@@ -3,7 +3,7 @@
 import mmap
 from enum import IntEnum
 
-CALL, STEPS, _AGENT_PID, _CPU_BEFORE, _ENDING = range(5)  # the slots
+CALL, STEPS, _AGENT_PID, _CPU_BEFORE, _ENDING, INTERRUPTED = range(6)  # the slots
 SIZE = 64  # bytes
 
 
@@ -84,6 +84,10 @@ class Activity:
     @cpu_before.setter
     def cpu_before(self, seconds: float) -> None:
         self.slots[_CPU_BEFORE] = round(seconds * 1e6)
+
+    def interrupt(self) -> None:
+        """Have the compiled loop, which cannot hear Ctrl-C, raise KeyboardInterrupt."""
+        self.slots[INTERRUPTED] = 1
 
     def reset(self) -> None:
         """Begin a new job."""

@@ -57,7 +57,9 @@ class Entrant:
     settings: dict[str, Any] = field(default_factory=dict)  # those that the user gave
     load: str = ""  # a saved agent to start from
     frozen: bool = False
-    is_compiled: bool = False  # known once it has been loaded
+    # Known once it has been loaded:
+    is_compiled: bool = False
+    is_loop: bool = False  # a function of (env, steps, seed)
 
     @property
     def load_path(self) -> str:
@@ -82,6 +84,8 @@ class Mdp:
     task_spec: str | None = field(default=None, compare=False)
     is_compiled: bool = field(default=False, compare=False)
     by_episode: bool = field(default=False, compare=False)  # as a `gym/` task always is
+    own_episode_limit: int = field(default=0, compare=False)
+    spaces: dict[str, Any] | None = field(default=None, compare=False)  # a Gymnasium task's
 
     @property
     def is_judged_by_episode(self) -> bool:

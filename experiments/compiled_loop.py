@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from polyglue.experiments.activity import CALL, STEPS, Activity, Call
+from polyglue.experiments.activity import CALL, INTERRUPTED, STEPS, Activity, Call
 from polyglue.experiments.episodes import BATCH, Episodes, curve_edges
 from polyglue.experiments.monitor import ActionRules, illegal_action
 from rlglue_bridge.compiled import (
@@ -38,7 +38,7 @@ from rlglue_bridge.compiled.vectors import all_finite
 from rlglue_bridge.remote import RemoteAgent
 from rlglue_bridge.taskspec import TaskSpec
 
-_FINE, _ILLEGAL_ACTION, _NOT_FINITE = range(3)
+_FINE, _ILLEGAL_ACTION, _NOT_FINITE, _INTERRUPTED = range(4)
 
 
 class LoopState(State):
@@ -76,6 +76,8 @@ def _play_batch(loop: LoopState, agent: Binding, environment: Binding) -> int:
         activity[CALL] = Call.agent_start.value
         agent_start(agent)
         while steps < limit:
+            if activity[INTERRUPTED]:
+                return _INTERRUPTED
             for part in range(len(action)):
                 if not loop.lowest_action[part] <= action[part] <= loop.highest_action[part]:
                     return _ILLEGAL_ACTION
@@ -146,6 +148,8 @@ def spend_compiled(
         ]
         while loop.spent < loop.budget:
             fault = play_batch(loop, *pair)
+            if fault == _INTERRUPTED:
+                raise KeyboardInterrupt
             if fault == _NOT_FINITE:
                 raise not_finite(loop.reward, observation)
             if fault == _ILLEGAL_ACTION:

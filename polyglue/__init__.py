@@ -9,16 +9,38 @@ from typing import TYPE_CHECKING
 from rlglue_bridge import PolyglueError, __version__
 
 if TYPE_CHECKING:
-    from polyglue.experiments.api import run
-    from polyglue.experiments.report.results import Results, load
+    from polyglue.experiments.api import (
+        BudgetSpent,
+        Policy,
+        Results,
+        Tuning,
+        learn,
+        load,
+        load_policy,
+        run,
+        tune,
+    )
 
-__all__ = ["PolyglueError", "Results", "__version__", "load", "run"]
+__all__ = [
+    "BudgetSpent",
+    "Policy",
+    "PolyglueError",
+    "Results",
+    "Tuning",
+    "__version__",
+    "learn",
+    "load",
+    "load_policy",
+    "run",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'polyglue' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"polyglue.experiments.api:{name}")
+    module = "loops.contract" if name == "BudgetSpent" else "api"  # an entrant needs no more
+    return pkgutil.resolve_name(f"polyglue.experiments.{module}:{name}")
 
 
 def __dir__() -> list[str]:

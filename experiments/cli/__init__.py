@@ -35,6 +35,7 @@ app = typer.Typer(
 )
 _COMMANDS: dict[str, Callable[..., None]] = {
     "run": commands.run,
+    "tune": commands.tune,
     "list": commands.list_names,
     "report": commands.report,
     "replay": commands.replay,

@@ -8,8 +8,9 @@ from typer import Argument, Exit, Option
 
 from polyglue.experiments.cells import Kind
 from polyglue.experiments.cli import options
-from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.config.run_config import FLAGS, SIGNATURE, RunConfig
 from polyglue.experiments.formatting import counted
+from polyglue.experiments.tuning import config as tune_config
 from rlglue_bridge import Agent, PolyglueError
 from rlglue_bridge.errors import notify
 
@@ -28,7 +29,25 @@ def run(**given: Any) -> None:
         raise PolyglueError(f"{counted(sweep.failures, 'cell')} went wrong")
 
 
-vars(run)["__signature__"] = options.run_signature()
+def tune(**given: Any) -> None:
+    """Search an agent's settings, and test the winner on unseen seeds and tasks.
+
+    The same command with the same --out resumes, and may ask for more --trials.
+    """
+    from polyglue.experiments.report import print_tables
+    from polyglue.experiments.tuning.search import Search
+
+    given = {name: value for name, value in given.items() if value is not None}
+    tuning = Search(tune_config.TuneConfig(**given)).play()
+    print_tables(tuning.results)
+    print(f"\n{tuning}")
+    notify(f"the report is {tuning.folder / 'test' / 'report.html'}")
+    if failed := tuning.results.failed:
+        raise PolyglueError(f"{counted(len(failed), 'cell')} of the test went wrong")
+
+
+vars(run)["__signature__"] = options.signature_for(SIGNATURE, FLAGS)
+vars(tune)["__signature__"] = options.signature_for(tune_config.SIGNATURE, tune_config.FLAGS)
 
 
 def report(
@@ -122,7 +141,7 @@ def replay(
             peer = stack.enter_context(start_agent(entrant, mdp))
             player: Agent = RemoteAgent(peer.connect(config.timeout))
         else:
-            player = make_agent(entrant)
+            player = make_agent(entrant, mdp)
         prepare_agent(player, entrant)
         out = out or store.new_folder(f"replay {title}") / "replay.gif"
         notify(f"playing {mdp.name} before drawing it")

@@ -6,23 +6,25 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from polyglue.experiments.config.run_config import AGENT_FORMS, FLAGS, SIGNATURE, flag_names
+from polyglue.experiments.config.run_config import AGENT_FORMS, FLAGS, Flag, flag_names
 
 
-def _flag(name: str) -> Any:
-    flag = FLAGS[name]
-    return Option(*flag_names(name), metavar=flag.metavar or None, help=flag.help)
+def _flag(name: str, flags: dict[str, Flag] = FLAGS) -> Any:
+    flag = flags[name]
+    return Option(*flag_names(name, flags), metavar=flag.metavar or None, help=flag.help)
 
 
-def run_signature() -> inspect.Signature:
-    """The parameters that give a command the arguments of `RunConfig`, as Typer reads them."""
+def signature_for(signature: inspect.Signature, flags: dict[str, Flag]) -> inspect.Signature:
+    """The parameters that give a command the arguments of a config, as Typer reads them."""
     what = Annotated[list[str], Argument(metavar="WHAT...", help="Suites, MDPs or suite files.")]
-    parameters = [SIGNATURE.parameters["what"].replace(annotation=what)]
-    for name, flag in FLAGS.items():
+    parameters = [signature.parameters["what"].replace(annotation=what)]
+    for name, flag in flags.items():
         kind: Any = list[str] | None if flag.repeats else str | None if flag.metavar else bool
-        given = SIGNATURE.parameters[name].replace(annotation=Annotated[kind, _flag(name)])
-        is_shown = given.default and not flag.repeats
-        parameters.append(given.replace(default=str(given.default) if is_shown else None))
+        given = signature.parameters[name].replace(annotation=Annotated[kind, _flag(name, flags)])
+        if given.default is not given.empty:
+            is_shown = given.default and not flag.repeats
+            given = given.replace(default=str(given.default) if is_shown else None)
+        parameters.append(given)
     return inspect.Signature(parameters)
 
 

@@ -9,6 +9,7 @@ from polyglue.environments.gymnasium_task import GymnasiumTask
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
 from polyglue.experiments.config.parsing import interpreted
 from polyglue.experiments.config.user_code import user_class, user_module
+from polyglue.experiments.loops.contract import LOOP_PARAMETERS, is_loop
 from polyglue.experiments.protocol import instruct
 from polyglue.experiments.registry import bundled_class
 from rlglue_bridge import Agent, Environment, PolyglueError
@@ -67,7 +68,7 @@ def keywords_of(cls: Any) -> Keywords:
     own_bases = set(getattr(cls, "__mro__", ())) - {*Agent.__mro__, *Environment.__mro__}
     if own_bases and not any("__init__" in vars(base) for base in own_bases):
         return Keywords()  # a protocol's own constructor takes anything
-    parameters = inspect.signature(cls).parameters.values()
+    parameters = list(inspect.signature(cls).parameters.values())[LOOP_PARAMETERS * is_loop(cls) :]
     named = (p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
     return Keywords(tuple(named), any(p.kind is p.VAR_KEYWORD for p in parameters))
 
@@ -81,8 +82,13 @@ def construct(cls: Any, settings: dict[str, Any]) -> Any:
 
 
 def make_agent(entrant: Entrant, mdp: Mdp | None = None) -> Agent:
-    """A new instance, which has not yet been told to load or freeze."""
-    return adopt_agent(construct(find_class(entrant.target), entrant.settings))
+    """A new instance, which has not yet been told to load or freeze. A loop needs its `mdp`."""
+    if not is_loop(cls := find_class(entrant.target)):
+        return adopt_agent(construct(cls, entrant.settings))
+    from polyglue.experiments.loops.agent import LoopAgent
+
+    settings = keywords_of(cls).match(entrant.settings)
+    return LoopAgent(cls, {key: interpreted(value) for key, value in settings.items()}, mdp)
 
 
 def make_environment(mdp: Mdp, cls: Any = None) -> Environment:

@@ -190,9 +190,9 @@ FLAGS: dict[str, Flag] = {
 }
 
 
-def flag_names(name: str) -> tuple[str, ...]:
+def flag_names(name: str, flags: dict[str, Flag] = FLAGS) -> tuple[str, ...]:
     """What is typed on the command line for a keyword."""
-    return FLAGS[name].names or (f"--{name.replace('_', '-')}",)
+    return flags[name].names or (f"--{name.replace('_', '-')}",)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -23,6 +23,7 @@ import numpy as np
 
 from polyglue.experiments.cells import ANY_CLASS, FilesRead, Target
 from polyglue.experiments.config.sources import digest, file_digest, is_users_file
+from polyglue.experiments.loops.contract import is_loop
 from rlglue_bridge.errors import PolyglueError, unknown
 from rlglue_bridge.serving import importing_user_code
 
@@ -154,6 +155,19 @@ def seed_globals(seed: int | None) -> None:
             _SEEDERS[name](sys.modules[name], seed)
 
 
+@contextlib.contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed the global generators of Python and NumPy for the block alone."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
 def files_read() -> FilesRead:
     """The users' files that were read here, and are not among their targets' sources.
 
@@ -202,7 +216,7 @@ def user_class(target: Target) -> Any:
     return found
 
 
-def _only_agent(module: ModuleType, target: Target) -> type:
+def _only_agent(module: ModuleType, target: Target) -> Any:
     """Of the classes that can act, the one that is no other's base. The file's own come first."""
     classes = {cls for _, cls in inspect.getmembers(module, inspect.isclass)}
     own = {cls for cls in classes if cls.__module__ == module.__name__}
@@ -216,6 +230,11 @@ def _only_agent(module: ModuleType, target: Target) -> type:
             raise PolyglueError(f"{name} has more than one agent class, {names}; keep one")
         if agents:
             return agents.pop()
+    functions = {function for _, function in inspect.getmembers(module, inspect.isfunction)}
+    loops = [f for f in functions if f.__module__ == module.__name__ and is_loop(f)]
+    # Its helpers may well take an `env` too.
+    if len(loops := [f for f in loops if "seed" in inspect.signature(f).parameters]) == 1:
+        return loops[0]
     raise PolyglueError(f"{name} has no agent class: one with agent_start and agent_step methods")
 
 

@@ -15,8 +15,9 @@ from polyglue.experiments.config.loading import (
     prepare_agent,
 )
 from polyglue.experiments.config.suite_file import MDP_KEYS
+from polyglue.experiments.loops.contract import is_loop
 from polyglue.experiments.protocol import runs_on_kernels
-from rlglue_bridge import parse_task_spec
+from rlglue_bridge import Environment, parse_task_spec
 from rlglue_bridge.errors import PolyglueError
 
 
@@ -28,16 +29,25 @@ def validate_mdp(mdp: Mdp) -> Mdp:
             return mdp
         keywords = keywords_of(cls := find_class(mdp.target))
         settings = keywords.recorded(keywords.match(mdp.settings, MDP_KEYS))
-        environment = make_environment(mdp := dataclasses.replace(mdp, settings=settings), cls)
-        if not isinstance(task_spec := getattr(environment, "task_spec", None), str):
-            task_spec = environment.env_init() or ""
-            environment.env_cleanup()
+        mdp = dataclasses.replace(mdp, settings=settings)
+        return with_facts(mdp, make_environment(mdp, cls))
     except PolyglueError as error:
         raise PolyglueError(f"{mdp.name}: {error}") from None
-    by_episode = isinstance(environment, GymnasiumTask) and not mdp.is_judged_by_episode
-    is_compiled = runs_on_kernels(environment)
+
+
+def with_facts(mdp: Mdp, environment: Environment) -> Mdp:
+    """The MDP with what its environment tells of it."""
+    if not isinstance(task_spec := getattr(environment, "task_spec", None), str):
+        task_spec = environment.env_init() or ""
+        environment.env_cleanup()
+    is_gymnasium = isinstance(environment, GymnasiumTask)
     return dataclasses.replace(
-        mdp, task_spec=task_spec, is_compiled=is_compiled, by_episode=by_episode
+        mdp,
+        task_spec=task_spec,
+        is_compiled=runs_on_kernels(environment),
+        by_episode=is_gymnasium and not mdp.is_judged_by_episode,
+        own_episode_limit=getattr(environment, "episode_limit", 0),
+        spaces=environment.describe_spaces() if isinstance(environment, GymnasiumTask) else None,
     )
 
 
@@ -46,7 +56,8 @@ def inspect_agent(agent: Entrant) -> tuple[Entrant, Keywords]:
     if agent.target.kind is Kind.COMMAND:
         return agent, Keywords()
     cls = find_class(agent.target)
-    return dataclasses.replace(agent, is_compiled=runs_on_kernels(cls)), keywords_of(cls)
+    agent = dataclasses.replace(agent, is_compiled=runs_on_kernels(cls), is_loop=is_loop(cls))
+    return agent, keywords_of(cls)
 
 
 def validate_bundled(entrant: Entrant, mdps: Sequence[Mdp]) -> tuple[dict[str, Any], list[str]]:

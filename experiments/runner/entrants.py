@@ -94,13 +94,14 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
             for notice in [] if config.quiet else notices:
                 notify(notice)
         label = _label(entrant, shown, swept)
+        can_remember = target.is_users and not entrant.is_loop
         definition = {
             "target": target.text,
             "settings": settings,
             "code": target.fingerprint,
             "frozen": entrant.frozen,
             "saved agent": file_digest(entrant.load_path) if entrant.load else None,
-            "one_instance": config.one_instance and target.is_users and len(mdps) > 1,
+            "one_instance": config.one_instance and can_remember and len(mdps) > 1,
             "debug": config.debug and target.is_users,  # where the task can reach it
         }
         if label not in field.definitions:

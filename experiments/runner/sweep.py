@@ -32,16 +32,18 @@ _SUMMARY_EVERY = 5.0  # seconds
 class Sweep:
     """One run. `failures` counts the cells in which something went wrong."""
 
-    def __init__(self, config: RunConfig) -> None:
-        self._config, self._pool = config, WorkerPool(config)
-        self._results: dict[tuple[str, str, int], CellResult] = {}
+    def __init__(self, config: RunConfig, pool: WorkerPool | None = None) -> None:
+        """A run that is one of many is given their `pool`, and leaves its workers running."""
+        self._config, self._pool, self._is_alone = config, pool or WorkerPool(config), not pool
+        self.results: dict[tuple[str, str, int], CellResult] = {}
         self._explained: set[str] = set()
         self.failures = 0
 
     def play(self) -> Path:
         """Run the cells that the folder lacks, or that failed. Returns the folder."""
         config = self._config
-        with self._pool as pool, contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
+            pool = stack.enter_context(self._pool) if self._is_alone else self._pool
             field = enter(config, pool)
             cells = _cells(config, field)
             backend = stack.enter_context(_backend(config, pool))
@@ -49,10 +51,10 @@ class Sweep:
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
             self._membership = joined = Membership(self.folder, config, field)
-            self._results = {result.key: result for result in joined.join()}
+            self.results = {result.key: result for result in joined.join()}
             cells = [cell for cell in cells if cell.entrant.label in joined.provenance.agents]
             jobs = self._jobs(cells)
-            if not config.quiet:
+            if self._is_alone and not config.quiet:
                 count = sum(map(len, jobs))
                 had = f" ({len(cells) - count:,} more are already there)" * (count < len(cells))
                 notify(f"running {counted(count, 'cell')} into {self.folder}{had}")
@@ -61,19 +63,19 @@ class Sweep:
             except BaseException:
                 with contextlib.suppress(OSError):
                     self._write_summary()
-                if self._results:
+                if self.results and self._is_alone:
                     notify(f"finished cells are kept; to go on, run again with --out {self.folder}")
                 raise
             self._write_summary()
         return self.folder
 
     def _has_result(self, cell: Cell) -> bool:
-        return cell.key in self._results and self._results[cell.key].status == "ok"
+        return cell.key in self.results and self.results[cell.key].status == "ok"
 
     def _is_wanted(self, cell: Cell) -> bool:
         if not self._has_result(cell):
             return True
-        saved = self._results[cell.key].made_with.get("saved agent")
+        saved = self.results[cell.key].made_with.get("saved agent")
         return bool(cell.save_to) and file_digest(cell.save_to) != saved
 
     def _jobs(self, cells: list[Cell]) -> list[list[Cell]]:
@@ -111,7 +113,7 @@ class Sweep:
                     backend.check()
                 if done > summarised and time.monotonic() > next_summary:
                     self._write_summary()
-                    pause = _SUMMARY_EVERY + len(self._results) / 2000
+                    pause = _SUMMARY_EVERY + len(self.results) / 2000
                     summarised, next_summary = done, time.monotonic() + pause
                 bar.update(done, min(steps + self._pool.steps_in_hand, budget))
 
@@ -148,7 +150,7 @@ class Sweep:
             result.made_with["saved agent"] = file_digest(cell.save_to)
         if not self._has_result(cell):
             store.write_cell(self.folder, output)
-            self._results[cell.key] = result
+            self.results[cell.key] = result
         is_tasks = result.at_fault == "environment"
         log = output.task_log if is_tasks else output.log
         if result.error:
@@ -166,7 +168,7 @@ class Sweep:
 
     def _write_summary(self) -> None:
         manifest = store.read_manifest(self.folder)
-        store.write_summary(self.folder, store.in_order(self._results.values(), manifest))
+        store.write_summary(self.folder, store.in_order(self.results.values(), manifest))
 
 
 def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:

@@ -49,7 +49,7 @@ def save_agent(path: Path, agent: str, settings: Settings, task_spec: str, state
                 np.save(member, array, allow_pickle=False)
 
 
-def _are_alike(one: Space, other: Space) -> bool:
+def are_alike(one: Space, other: Space) -> bool:
     """A bound's last digits do not matter, nor whether it is vast or infinite."""
     shapes = [(space.int_count, space.double_count, space.chars) for space in (one, other)]
     first, second = (np.clip(space.bounds(), -2e9, 2e9) for space in (one, other))
@@ -90,7 +90,7 @@ class SavedAgent:
         """Refuse a task whose spaces differ from those that the agent was trained on."""
         saved = parse_task_spec(self.task_spec)
         for part in ("observations", "actions"):
-            if not _are_alike(old := getattr(saved, part), new := getattr(spec, part)):
+            if not are_alike(old := getattr(saved, part), new := getattr(spec, part)):
                 raise UnsuitableTask(f"{self.path} was trained on {part} {old}, not {new}")
 
     def restore(self, state: State, renamed: str = "", generators: bool = True) -> None:

@@ -4,13 +4,17 @@ import functools
 import json
 import os
 import time
+from pathlib import Path
 
 import rlglue_bridge
+from polyglue.environments.gymnasium_task import GymnasiumTask
 from polyglue.experiments.activity import Activity, Call
 from polyglue.experiments.cells import Cell, CellOutput, CellResult
 from polyglue.experiments.config.loading import make_agent, make_environment, prepare_agent
 from polyglue.experiments.config.run_config import RunConfig
+from polyglue.experiments.config.saved_task import add_task, describe_task
 from polyglue.experiments.config.user_code import files_read, seed_globals
+from polyglue.experiments.loops.contract import TRUNCATED_MESSAGE
 from polyglue.experiments.protocol import agent_report, as_columns, derive_seeds, instruct, prove
 from polyglue.experiments.registry import revision_of
 from polyglue.experiments.runner.worker.peers import REPORT_MESSAGE, Peer
@@ -32,6 +36,8 @@ def play_cell(
     agent, environment, cpu_seconds = _open(cell, activity, agent_peer, task_peer)
     if is_new:
         prepare_agent(agent, entrant)
+    if entrant.is_loop and isinstance(environment, GymnasiumTask):
+        environment.on_truncation = functools.partial(agent.agent_message, TRUNCATED_MESSAGE)
     reporter = functools.partial(agent_report, agent) if hasattr(agent, "report") else None
     if agent_peer and agent_peer.reports:
         reporter = functools.partial(_remote_report, agent)
@@ -68,7 +74,7 @@ def play_cell(
     if mdp.evaluate and not entrant.frozen and not result.error:
         agent.agent_message("unfreeze")
     if cell.save_to:
-        result.error = _save(agent, cell.save_to) or result.error
+        result.error = _save(agent, cell) or result.error
     activity.call = Call.none
     output.files_read = files_read()
     return output
@@ -112,8 +118,9 @@ def _enter_reports(result: CellResult, reports: list[dict[str, float]]) -> None:
         result.report[column] = result.agent_curves[column][-1]
 
 
-def _save(agent: Agent, path: str) -> str:
+def _save(agent: Agent, cell: Cell) -> str:
     """Why the agent was not saved, if it was not. Its result stands either way."""
+    path = cell.save_to
 
     def stamp() -> int | None:
         return os.stat(path).st_ctime_ns if os.path.exists(path) else None
@@ -123,6 +130,8 @@ def _save(agent: Agent, path: str) -> str:
         instruct(agent, f"save {path}")
         if older and stamp() == older:
             raise PolyglueError("it answered `ok`, and wrote nothing")
+        if not cell.entrant.target.is_users:
+            add_task(Path(path), describe_task(cell.mdp, cell.seed, cell.mdp.steps))
     except Exception as error:
         kept = "; the file there is an older one" if older else ""
         return f"the agent was not saved: {one_line(error)}{kept}"

@@ -1,0 +1,76 @@
+"""A policy call, `learn` beside a direct run, and the adapter for entrants with their own loop."""
+
+import contextlib
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium
+
+import polyglue
+from benchmarks.table import Row, show
+from polyglue.experiments.learning.tasks import Task
+from polyglue.experiments.loops.agent import LoopAgent
+from polyglue.experiments.protocol import prove
+
+PAIRS = (("ace", "polyathlon/proving3"), ("ace", "gym/CartPole-v1"), ("sac", "gym/Pendulum-v1"))
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least of a few tries."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def loop(env: gymnasium.Env[Any, Any], steps: int, seed: int) -> None:
+    """An entrant that costs nothing itself."""
+    action = env.action_space.sample()
+    env.reset(seed=seed)
+    with contextlib.suppress(polyglue.BudgetSpent):
+        for _ in range(steps):
+            if any(env.step(action)[2:4]):
+                env.reset()
+
+
+def learning(agent: str, name: str, steps: int) -> Iterator[Row]:
+    """The time of `run` is that of its cell alone, without starting a worker."""
+    train = partial(polyglue.learn, name, agent, steps, quiet=True)
+    policy, environment = train(), Task(name).open(0)
+    starts = (environment.env_start().doubleArray for _ in range(1000))
+    seen = [numbers.astype("float32") for numbers in starts] * 20
+    call = cpu_seconds(lambda: list(map(policy, seen))) / len(seen)
+    yield Row(f"`{agent}` on {name}, a policy call", 1e6 * call, "limit", 10, "µs")
+    start = time.perf_counter()
+    train()
+    ours = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as out:
+        options: dict[str, Any] = {"transport": "direct", "jobs": 1, "out": out, "quiet": True}
+        cells = polyglue.run(name, agent, steps=steps, **options).cells
+    yield Row(f"`{agent}` on {name}, `learn`", ours, "`run`", cells[0].seconds, "s")
+
+
+def adapter(name: str, steps: int) -> Row:
+    """The whole protocol, less the same loop on Gymnasium's own environment."""
+    task, env = Task(name), gymnasium.make(name, disable_env_checker=True)
+    entered = cpu_seconds(lambda: prove(LoopAgent(loop, {}, task.mdp), task.open(0), steps))
+    added = (entered - cpu_seconds(lambda: loop(env, steps, 0))) / steps
+    return Row(f"a loop on {name}, added to each step", 1e6 * added, "limit", 30, "µs")
+
+
+def measure(quick: bool = False) -> Iterator[Row]:
+    """Every row."""
+    for agent, name in PAIRS:
+        yield from learning(agent, name, (20_000 if agent == "sac" else 200_000) // (1 + 9 * quick))
+    for name in ("CartPole-v1", "Pendulum-v1"):
+        yield adapter(name, 5000 if quick else 50_000)
+
+
+if __name__ == "__main__":
+    show(measure("--quick" in sys.argv))

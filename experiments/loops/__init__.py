@@ -1,0 +1,1 @@
+"""Entrants that run their own Gymnasium loop: functions of `(env, steps, seed)`."""
