@@ -10,6 +10,7 @@ from polyglue.experiments.cells import Cell, CellOutput
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.config.user_code import borrowed_process
 from polyglue.experiments.runner.pool import WorkerPool
+from polyglue.experiments.runner.worker.cell_runner import CellRunner
 from polyglue.experiments.runner.worker.peers import CommandPeer
 from polyglue.experiments.runner.worker.playing import play_cell
 from rlglue_bridge.wire.codes import Code
@@ -36,9 +37,18 @@ def threads(jobs: int, pool: WorkerPool) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextlib.contextmanager
-def local(config: RunConfig, pool: WorkerPool) -> Iterator[Backend]:
+def local(config: RunConfig, pool: WorkerPool, cells: Sequence[Cell]) -> Iterator[Backend]:
     """This machine, with `--jobs` cells at once."""
+
+    def warm(part: Callable[[CellRunner, Cell], None]) -> None:
+        with pool.acquire() as worker:
+            worker.ask([], cells[0].mdp, part, cells[0])
+            worker.take_logs()
+
     with threads(config.jobs, pool) as executor:
+        if config.jobs > 1 and cells[1:]:  # on first use, each would otherwise compile every part
+            parts = (CellRunner.warm_agent, CellRunner.warm_task, CellRunner.warm_loop)
+            list(executor.map(warm, parts))
         yield Backend(lambda cells: executor.submit(pool.play, cells), 2 * config.jobs + 4)
 
 

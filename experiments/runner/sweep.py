@@ -46,7 +46,7 @@ class Sweep:
             pool = stack.enter_context(self._pool) if self._is_alone else self._pool
             field = enter(config, pool)
             cells = _cells(config, field)
-            backend = stack.enter_context(_backend(config, pool))
+            backend = stack.enter_context(_backend(config, pool, cells))
             name = field.entrants[0].label if len(field.entrants) == 1 else "tournament"
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
@@ -171,14 +171,16 @@ class Sweep:
         store.write_summary(self.folder, store.in_order(self.results.values(), manifest))
 
 
-def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:
+def _backend(
+    config: RunConfig, pool: WorkerPool, cells: list[Cell]
+) -> contextlib.AbstractContextManager[Backend]:
     if config.debug:
         return backends.in_this_process(config)
     if config.scheduler:
         from polyglue.experiments.runner.cluster import cluster
 
         return cluster(config)
-    return backends.local(config, pool)
+    return backends.local(config, pool, cells)
 
 
 def _cells(config: RunConfig, field: Field) -> list[Cell]:

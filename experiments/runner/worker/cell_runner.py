@@ -115,19 +115,34 @@ class CellRunner:
 
     def _warm(self, cell: Cell) -> None:
         """Load what is not the users' here, once, so that each fork finds it ready."""
-        entrant, mdp = cell.entrant, cell.mdp
-        with contextlib.suppress(Exception):  # the cell itself will meet the fault, and report it
-            if not mdp.target.is_users and mdp.name not in self._warmed:
-                self._warmed.add(mdp.name)
-                make_environment(mdp).env_init()
-            pair = entrant.target.text, mdp.task_spec
-            if not entrant.target.is_users and pair not in self._warmed:
-                self._warmed.add(pair)
-                make_agent(entrant).agent_init(mdp.task_spec or "")
-            if mdp.is_compiled or entrant.is_compiled:
-                from polyglue.experiments.compiled_loop import load_kernels
+        self.warm_task(cell)
+        self.warm_agent(cell)
+        self.warm_loop(cell)
 
-                load_kernels(is_remote=self._needs_own_process(cell))
+    def warm_task(self, cell: Cell) -> None:
+        """Compile or load a bundled task's kernels, or import one of Gymnasium's."""
+        if not cell.mdp.target.is_users:
+            self._once(cell.mdp.name, lambda: make_environment(cell.mdp).env_init())
+
+    def warm_agent(self, cell: Cell) -> None:
+        """Compile or load a bundled agent's kernels."""
+        entrant, spec = cell.entrant, cell.mdp.task_spec or ""
+        if not entrant.target.is_users:
+            self._once((entrant.target.text, spec), lambda: make_agent(entrant).agent_init(spec))
+
+    def warm_loop(self, cell: Cell) -> None:
+        """Compile or load the loop that joins them."""
+        if cell.mdp.is_compiled or cell.entrant.is_compiled:
+            from polyglue.experiments.compiled_loop import load_kernels
+
+            is_remote = self._needs_own_process(cell)
+            self._once(is_remote, lambda: load_kernels(is_remote))
+
+    def _once(self, key: object, work: Callable[[], object]) -> None:
+        if key not in self._warmed:
+            self._warmed.add(key)
+            with contextlib.suppress(Exception):  # the cell will meet the fault too, and report it
+                work()
 
     def _connect(self, task: Peer | None) -> None:
         for call, peer in ((Call.env_load, task), (Call.agent_load, self._agent)):
