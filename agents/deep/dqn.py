@@ -233,11 +233,11 @@ class Dqn(CompiledAgent[DqnSettings, DqnState]):
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> DqnState:
         """Tasks with more inputs get wider networks."""
-        settings, inputs, actions = self.settings, spec.observations.size, discrete_actions(spec)
+        settings, actions = self.settings, discrete_actions(spec)
         buffer, rows = settings.new_buffer(spec, 1), settings.batch or 64
         columns = len(buffer.encoder.places)
         width = settings.width or (64 if columns <= 8 else 128)
-        network = new_network(columns, inputs, 0, width, len(actions) + 1, rng)
+        network = new_network(columns, 0, width, len(actions) + 1, rng)
         return DqnState(
             rng=rng,
             schedule=settings.new_schedule(),

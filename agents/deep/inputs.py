@@ -7,10 +7,10 @@ not zero are kept, as entries.
 A column reads (x - offset) / spread, clipped to ±10, from the moments of all that has been seen.
 With p the share of observations in which it is not zero,
 
-    spread² = Var[x] + (1 - p) E[x² | x ≠ 0]
+    spread² = Var[x] + 0.02 (1 - p) E[x² | x ≠ 0]
 
-so that a rare input is not blown up. A column that has had one value besides 0 is divided by that.
-The offset is the mean. Where most entries are zero the rows are sparse, and only the columns that
+so that a rare input stands out, but is not blown up. For a column that has had only one value
+besides 0, the factor 1 - p is left out. The offset is the mean. Where most entries are zero the rows are sparse, and only the columns that
 are usually set have an offset.
 """
 
@@ -31,7 +31,7 @@ Columns2 = Annotated[NDArray[np.uint16], 2]
 MAX_INPUTS = 10_000
 LARGEST = 1e140  # of an input or reward; sums of squares stay finite
 _MOST_ONE_HOT = 10_000  # columns
-_CLIP = 10.0
+_CLIP, _RARE_FLOOR = 10.0, 0.02
 _OUTLIER = 100.0  # spreads from the mean; a value further out counts in the moments as this far
 _SPARSE_BELOW = 0.25  # the share of entries that are not zero
 
@@ -164,9 +164,10 @@ def rescale(encoder: Encoder) -> None:
     for column in range(1, width):
         if counts[column] > 0:
             share, mean = counts[column] / encoder.seen, encoder.means[column]
-            variance = encoder.squares[column] / counts[column]
-            spread = math.sqrt(variance + (1 - share * share) * mean * mean)
-            encoder.scales[column] = 1 / max(spread if variance > 0 else abs(mean), 1 / LARGEST)
+            within = encoder.squares[column] / counts[column]
+            variance = share * (within + (1 - share) * mean * mean)
+            floor = _RARE_FLOOR * (within + mean * mean) * (1 - share if within > 0 else 1.0)
+            encoder.scales[column] = 1 / max(math.sqrt(variance + floor), 1 / LARGEST)
             encoder.offsets[column] = share * mean if encoder.places[column] >= 0 else 0.0
 
 

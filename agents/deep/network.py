@@ -103,16 +103,16 @@ def _network(weights: list[Singles2], actions: int, outputs: int, trained: bool)
 
 
 def new_network(
-    columns: int, fan_in: int, actions: int, width: int, outputs: int, rng: np.random.Generator
+    columns: int, actions: int, width: int, outputs: int, rng: np.random.Generator
 ) -> Network:
-    """Random weights, for rows of `columns` with about `fan_in` set. Outputs start small."""
+    """Random weights, for inputs of `columns` and a critic's `actions`. Outputs start small."""
 
     def uniform(rows: int, units: int, limit: float) -> Singles2:
         return rng.uniform(-limit, limit, (rows, units)).astype(np.float32)
 
-    first = uniform(columns, width, (fan_in + actions) ** -0.5)
+    first = uniform(columns, width, (columns - 1 + actions) ** -0.5)
     first[0] = uniform(1, width, 0.7)  # beside small biases, `norm` would hide an input's size
-    action = uniform(padded(actions), width, (fan_in + actions) ** -0.5)
+    action = uniform(padded(actions), width, (columns - 1 + actions) ** -0.5)
     last = uniform(width + 1, padded(outputs), 0.1 * width**-0.5)
     action[actions:], last[:, outputs:] = 0, 0
     second = uniform(width + 1, width, width**-0.5)

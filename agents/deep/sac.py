@@ -389,8 +389,8 @@ class Sac(CompiledAgent[SacSettings, SacState]):
         )
         buffer = settings.new_buffer(spec, parts)
         columns = len(buffer.encoder.places)
-        actor = new_network(columns, inputs, 0, width, 2 * parts, rng)
-        critics = [new_network(columns, inputs, parts, width, QUANTILES, rng) for _ in range(2)]
+        actor = new_network(columns, 0, width, 2 * parts, rng)
+        critics = [new_network(columns, parts, width, QUANTILES, rng) for _ in range(2)]
         noise, means, spreads, slopes, densities = matrix(5, rows * parts + LANES)
         low, high = spec.actions.bounds()
         return SacState(

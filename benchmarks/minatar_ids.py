@@ -1,0 +1,5 @@
+"""Registers MinAtar's games with Gymnasium, for `gym/benchmarks.minatar_ids:MinAtar/Breakout-v1`."""
+
+from minatar.gym import register_envs
+
+register_envs()
