@@ -8,6 +8,7 @@ BIN := .venv/bin
 POLYGLUE := $(BIN)/polyglue
 INSTALLED := .venv/installed
 DEVELOPING := .venv/installed-dev
+BENCHMARKING := .venv/installed-bench
 
 # $(call option,--flag,VARIABLE) passes a variable on as one word, exactly as it was typed.
 quote = '$(subst ','\'',$(1))'
@@ -95,7 +96,7 @@ lint: $(DEVELOPING)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(DEVELOPING)
+bench: $(BENCHMARKING)
 	@$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:
@@ -110,3 +111,7 @@ $(INSTALLED): setup.cfg | $(BIN)/pip
 $(DEVELOPING): setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ $(INSTALLED)
+
+$(BENCHMARKING): $(DEVELOPING)
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	@touch $@

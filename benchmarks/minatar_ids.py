@@ -1,4 +1,4 @@
-"""Registers MinAtar's games with Gymnasium, for `gym/benchmarks.minatar_ids:MinAtar/Breakout-v1`."""
+"""Registers MinAtar's games, for `gym/benchmarks.minatar_ids:MinAtar/Breakout-v1`."""
 
 from minatar.gym import register_envs
 

@@ -77,11 +77,11 @@ _LONGEST_SPELL = 100  # steps
 class DqnSettings(DeepSettings):
     """The settings of `dqn`."""
 
-    step_size: float = step_size_setting(5e-4)
+    step_size: float = step_size_setting(6e-4)
     discount: float = discount_setting(0.99)
-    return_steps: int = return_steps_setting(8)
+    return_steps: int = return_steps_setting(5)
     recency: float = recency_setting(0.0)
-    epsilon: float = setting(0.15, "the chance that a spell of one random action starts", 0, 1)
+    epsilon: float = setting(0.1, "the chance that a spell of one random action starts", 0, 1)
     final_epsilon: float = setting(0.003, "what ε falls to", 0, 1)
     exploring: int = setting(
         10_000, "ε's excess over its final value halves in so many steps", 1, 10**15
@@ -236,7 +236,7 @@ class Dqn(CompiledAgent[DqnSettings, DqnState]):
         settings, actions = self.settings, discrete_actions(spec)
         buffer, rows = settings.new_buffer(spec, 1), settings.batch or 64
         columns = len(buffer.encoder.places)
-        width = settings.width or (64 if columns <= 8 else 128)
+        width = settings.width or (64 if columns <= 8 else 128 if columns <= 256 else 256)
         network = new_network(columns, 0, width, len(actions) + 1, rng)
         return DqnState(
             rng=rng,
@@ -262,8 +262,8 @@ class Dqn(CompiledAgent[DqnSettings, DqnState]):
             raise self._before_init()
         numbers = np.ascontiguousarray(observation, dtype=np.float64)
         if numbers.shape != self.observation.numbers.shape or not np.isfinite(numbers).all():
-            size = len(self.observation.numbers)
-            raise IllegalObservation(f"an observation must be {size:,} finite numbers")
+            shape = self.observation.numbers.shape
+            raise IllegalObservation(f"an observation must be finite numbers of the shape {shape}")
         values = np.empty(len(self.state.actions))
         _action_values(self.state, numbers, values)
         return values

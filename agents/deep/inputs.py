@@ -10,8 +10,8 @@ With p the share of observations in which it is not zero,
     spread² = Var[x] + 0.02 (1 - p) E[x² | x ≠ 0]
 
 so that a rare input stands out, but is not blown up. For a column that has had only one value
-besides 0, the factor 1 - p is left out. The offset is the mean. Where most entries are zero the rows are sparse, and only the columns that
-are usually set have an offset.
+besides 0, the factor 1 - p is left out. The offset is the mean. Where most entries are zero the
+rows are sparse, and only the columns that are usually set have an offset.
 """
 
 import math

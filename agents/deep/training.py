@@ -31,9 +31,9 @@ class DeepSettings(Settings):
     """What both learners have. Each gives the last four its own defaults."""
 
     width: int | None = setting(
-        None, f"units in a hidden layer, a multiple of {BLOCK}; 64 or 128 by the task", BLOCK, 1024
+        None, f"units in a hidden layer, a multiple of {BLOCK}; by the task if unset", BLOCK, 1024
     )
-    batch: int | None = setting(None, "transitions in an update; 64 or 128 by the task", 1, 1024)
+    batch: int | None = setting(None, "transitions in an update; by the task if unset", 1, 1024)
     updates: int = setting(1, "updates for each step", 1, 100)
     warm_up: int = setting(1000, "random steps before the first update", 1, 10**9)
     settling: int = setting(50_000, "the step size is divided by √(1 + updates / this)", 1, 10**15)
