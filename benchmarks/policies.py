@@ -1,6 +1,7 @@
 """A policy call, `learn` beside a direct run, and the adapter for entrants with their own loop."""
 
 import contextlib
+import os
 import sys
 import tempfile
 import time
@@ -40,20 +41,23 @@ def loop(env: gymnasium.Env[Any, Any], steps: int, seed: int) -> None:
 
 
 def learning(agent: str, name: str, steps: int) -> Iterator[Row]:
-    """The time of `run` is that of its cell alone, without starting a worker."""
-    train = partial(polyglue.learn, name, agent, steps, quiet=True)
+    """The start-up of `run` is taken off its time."""
+    train = partial(polyglue.learn, name, agent, steps)
     policy, environment = train(), Task(name).open(0)
     starts = (environment.env_start().doubleArray for _ in range(1000))
     seen = [numbers.astype("float32") for numbers in starts] * 20
     call = cpu_seconds(lambda: list(map(policy, seen))) / len(seen)
     yield Row(f"`{agent}` on {name}, a policy call", 1e6 * call, "limit", 10, "µs")
-    start = time.perf_counter()
-    train()
-    ours = time.perf_counter() - start
+    theirs = run_seconds(agent, name, steps) - run_seconds(agent, name, 2)
+    yield Row(f"`{agent}` on {name}, `learn`", cpu_seconds(train, 1), "`run`", theirs, "s")
+
+
+def run_seconds(agent: str, name: str, steps: int) -> float:
+    """The CPU time of a direct run's worker."""
+    before = sum(os.times()[2:4])
     with tempfile.TemporaryDirectory() as out:
-        options: dict[str, Any] = {"transport": "direct", "jobs": 1, "out": out, "quiet": True}
-        cells = polyglue.run(name, agent, steps=steps, **options).cells
-    yield Row(f"`{agent}` on {name}, `learn`", ours, "`run`", cells[0].seconds, "s")
+        polyglue.run(name, agent, steps=steps, transport="direct", jobs=1, out=out, quiet=True)
+    return sum(os.times()[2:4]) - before
 
 
 def adapter(name: str, steps: int) -> Row:
