@@ -27,6 +27,8 @@ class Task:
     def __init__(self, given: Any, episode_limit: int = 0) -> None:
         self._ready = None
         if not isinstance(given, type) and hasattr(given, "observation_space"):
+            if hasattr(given, "num_envs"):
+                raise PolyglueError("a task must be a single gymnasium.Env, not a vector of them")
             self._ready = GymnasiumTask(source=given)
             target = Target(GYMNASIUM, Kind.GYMNASIUM)
             mdp = Mdp(f"{GYMNASIUM}/{self._ready.name}", target, {}, DEFAULT_STEPS)

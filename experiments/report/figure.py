@@ -1,5 +1,6 @@
 """Charts as a Matplotlib figure, to restyle or to save for a paper."""
 
+import io
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -16,12 +17,19 @@ from polyglue.experiments.report.wording import printable
 _AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
+class _ShownFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook draws a plain Figure only once pyplot has made one."""
+        self.savefig(file := io.BytesIO(), format="png")
+        return file.getvalue()
+
+
 def draw_figure(charts: Sequence[Chart], colours: Colours) -> Figure:
     """A panel for each chart, under one legend."""
     count = len(charts)
     columns = count if count < 4 else 2 if count == 4 else 3 if count < 10 else 4
     rows = -(-count // columns)
-    figure = Figure(figsize=(max(5.5, 3.6 * columns), 2.5 * rows + 1), layout="constrained")
+    figure = _ShownFigure(figsize=(max(5.5, 3.6 * columns), 2.5 * rows + 1), layout="constrained")
     for place, chart in enumerate(charts, 1):
         _draw(figure.add_subplot(rows, columns, place), chart)
     drawn = {line.label for chart in charts for line in chart.lines if line.colour != SLATE}

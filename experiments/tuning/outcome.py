@@ -1,10 +1,13 @@
 """What a search found, and how its winner did on what the search never saw."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from polyglue.environments.polyathlon_tasks.settings import PolyathlonSettings
+from polyglue.experiments.cells import Mdp
 from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.report.results import Results, load
 from polyglue.experiments.statistics import Estimate
@@ -38,9 +41,9 @@ class Tuning:
         return load(self.folder / "search")
 
     def __repr__(self) -> str:
-        results, unseen = self.results, len(self.unseen_mdps)
-        seen = len(results.mdps) - unseen
-        tasks = [f"{counted(unseen, 'MDP')} that the search never saw"] * bool(unseen)
+        results, new = self.results, len(self.unseen_mdps)
+        seen = len(results.mdps) - new
+        tasks = [f"{counted(new, 'MDP')} that the search never saw"] * bool(new)
         tasks += [f"{counted(seen, 'MDP')} that it was tuned on"] * bool(seen)
         chance = results.probability_of_improvement(TUNED, DEFAULTS)
         leader = results.clear_leader(TUNED, DEFAULTS)
@@ -52,6 +55,18 @@ class Tuning:
             f"  {self.measure}, defaults: {_text(self.defaults)}\n"
             f"  chance that a tuned run does better: {_text(chance)}; {verdict}"
         )
+
+
+def unseen(tested: Iterable[Mdp], searched: Iterable[Mdp]) -> list[str]:
+    """The names of the tested MDPs that were not searched, under that name or another."""
+
+    def identity(mdp: Mdp) -> object:
+        if mdp.target.text == "polyathlon":  # its suites repeat each other's tasks
+            return PolyathlonSettings.parse(mdp.settings).task()
+        return mdp.target, mdp.settings
+
+    seen = list(map(identity, searched))
+    return [mdp.name for mdp in tested if identity(mdp) not in seen]
 
 
 def settings_text(settings: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Optuna's part: the next settings to try, from the trials so far."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,8 @@ from polyglue.experiments.tuning.ranges import Range
 from rlglue_bridge.errors import missing_extra
 
 try:
-    import optuna
+    with warnings.catch_warnings(action="ignore"):  # in a notebook it asks for ipywidgets
+        import optuna
 except ModuleNotFoundError:
     raise missing_extra("tuning", "tune") from None
 

@@ -25,7 +25,14 @@ from polyglue.experiments.runner.worker.cell_runner import CellRunner
 from polyglue.experiments.tuning.config import TuneConfig
 from polyglue.experiments.tuning.journal import Journal
 from polyglue.experiments.tuning.objective import Objective
-from polyglue.experiments.tuning.outcome import DEFAULTS, TUNED, Tuning, settings_text, value_text
+from polyglue.experiments.tuning.outcome import (
+    DEFAULTS,
+    TUNED,
+    Tuning,
+    settings_text,
+    unseen,
+    value_text,
+)
 from polyglue.experiments.tuning.ranges import Range, fitted, real_settings
 from polyglue.experiments.tuning.sampling import Trial, next_settings
 from rlglue_bridge.errors import PolyglueError, notify
@@ -66,15 +73,18 @@ class Search:
         """Load everything once, so that the code is the same in each trial, and slips are early."""
         run, test = self._run, self._config.test
         field = enter(run, self._pool)
-        self._agent, run.mdps, run.settings = field.entrants[0], field.mdps, {}
-        test.mdps, test.settings = self._enter(test, [self._agent]).mdps, {}
+        self._agent, run.mdps = field.entrants[0], field.mdps
+        test.mdps = self._enter(test, [self._agent]).mdps
         target = self._agent.target
         with self._pool.acquire() as worker:
             job = (CellRunner.inspect, target, Call.agent_load, real_settings, self._agent)
             found = worker.ask(["agent"] * target.is_users, run.mdps[0], *job)
         if isinstance(found, Failure):
             raise PolyglueError(f"{target.text} cannot be loaded: {found.error}")
-        self._ranges: dict[str, Range] = fitted(self._config.ranges, *found[0])
+        try:
+            self._ranges: dict[str, Range] = fitted(self._config.ranges, *found[0])
+        except PolyglueError as error:
+            raise PolyglueError(f"{target.text}: {error}") from None
         for name, one in self._ranges.items() if not target.is_users else ():
             for value in one.choices or (one.low, one.high):
                 self._enter(run, [self._entrant("", {name: value})])
@@ -88,7 +98,7 @@ class Search:
         )
         defaults = self._play(run, "search", [self._entrant(DEFAULTS, {})])
         if objective.name == "gain":
-            objective.calibrate(defaults, self._play_random(run, "search"))
+            objective.calibrate(defaults, self._play_random(run))
         self._say(f"the defaults: {_reached(objective, objective(defaults))}")
         while len(trials) < wanted and not (len(trials) >= _HOPELESS and not _best(trials)):
             settings = next_settings(self._ranges, trials)
@@ -134,7 +144,6 @@ class Search:
                 ranks[label] if objective.name == "gain" else statistics.mean(objective.sample(own))
             )
 
-        searched = [(mdp.target, mdp.settings) for mdp in self._run.mdps]
         return Tuning(
             best=winner.settings,
             trials=trials,
@@ -142,7 +151,7 @@ class Search:
             measure="rank score" if objective.name == "gain" else objective.name,
             tuned=estimate(TUNED),
             defaults=estimate(DEFAULTS),
-            unseen_mdps=[m.name for m in test.mdps if (m.target, m.settings) not in searched],
+            unseen_mdps=unseen(test.mdps, self._run.mdps),
             folder=self._folder,
         )
 
@@ -162,13 +171,13 @@ class Search:
             raise PolyglueError(f"cells were lost; to go on, tune again with --out {self._folder}")
         return [sweep.results[key] for key in keys]
 
-    def _play_random(self, run: RunConfig, part: str) -> list[CellResult]:
+    def _play_random(self, run: RunConfig) -> list[CellResult]:
         agents = [replace(find_agent("random"), label="random")]
         try:
             self._enter(run, agents)
         except PolyglueError:  # the defaults' spread is then the whole scale
             return []
-        return self._play(run, part, agents)
+        return self._play(run, "search", agents)
 
     def _say(self, text: str) -> None:
         if not self._run.quiet:

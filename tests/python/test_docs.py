@@ -57,8 +57,9 @@ def test_the_tutorial_runs_beside_a_package_named_agents(lab, project):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     code, shortened = re.subn("STEPS, TRIALS = .*", "STEPS, TRIALS = 500, 2", "\n".join(blocks))
     assert shortened == 1
+    checks = "assert not results.failed and results.plot()._repr_png_()[1:4] == b'PNG'"
     write("agents/__init__.py")
-    write("tutorial.py", f"import agents\n{code}\nassert not results.failed")
+    write("tutorial.py", f"import agents\n{code}\n{checks}")
     script = lab.python("tutorial.py").succeeds()
     assert "1 MDP that the search never saw" in script.err
     assert (project / "curves.pdf").read_bytes().startswith(b"%PDF")

@@ -57,7 +57,7 @@ def test_nested_spaces_through_a_file(tmp_path):
     assert policy.evaluate(4, task=Signpost) == 3
 
 
-@pytest.mark.parametrize("agent", ["sarsa", "auto"])
+@pytest.mark.parametrize("agent", ["sarsa", "knn-td", "auto"])
 def test_using_or_saving_a_policy_does_not_change_its_later_training(tmp_path, agent):
     untouched, used = learn(agent=agent), learn(agent=agent)
     first = used.result.curve
@@ -132,6 +132,7 @@ print(polyglue.load_policy("p.npz").learn(100))"""
     [
         (lambda: learn("polyathlon-proving"), "13 MDPs"),
         (lambda: learn("CartPol-v1"), "unknown Gymnasium task"),
+        (lambda: learn(gymnasium.make_vec("CartPole-v1", 2)), "single gymnasium.Env"),
         (lambda: learn(7), "must be a name"),
         (lambda: learn(agent="sarsah"), "did you mean"),
         (lambda: learn(agent=lambda env, steps, seed: 0), "own loop"),

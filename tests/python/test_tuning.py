@@ -8,6 +8,7 @@ from polyglue.experiments.cells import CellResult, Mdp, Target
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.tuning.config import TuneConfig
 from polyglue.experiments.tuning.objective import Objective
+from polyglue.experiments.tuning.outcome import unseen
 from polyglue.experiments.tuning.ranges import Range, read_ranges
 from polyglue.experiments.tuning.sampling import Trial, next_settings
 from tests.projects import PAY, write, write_agent
@@ -85,6 +86,12 @@ def test_the_gain_does_not_depend_on_an_mdps_units():
     assert objective(cells(a=None, b=9000)) == -math.inf
     assert Objective(find_mdps(["polyathlon-training"])).name == "score"
     assert Objective(find_mdps(["gym/CartPole-v1"])).name == "mean return"
+
+
+def test_a_task_that_is_repeated_under_another_name_is_not_unseen():
+    assert (
+        len(unseen(find_mdps(["polyathlon-final"]), find_mdps(["polyathlon-proving"]))) == 20 - 11
+    )
 
 
 def test_ranges_as_people_type_them():
