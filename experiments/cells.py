@@ -34,7 +34,9 @@ class Target:
     roots: tuple[str, ...] = field(default=(), compare=False)  # where its imports are looked for
     folder: str = ""  # an entry's own working folder
     fault: str = ""  # why an entry cannot be loaded at all
-    pickled: bytes = field(default=b"", compare=False, repr=False)  # an object from a script
+    # The digest of each file of an entry whose `folder` is a snapshot, to be played in copies.
+    contents: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    pickled: bytes = field(default=b"", repr=False)  # an object from a script
     fingerprint: str = ""  # of that object's code
     # Its Python files by path, as they stood when the run began.
     sources: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
@@ -60,11 +62,11 @@ class Entrant:
     # Known once it has been loaded:
     is_compiled: bool = False
     is_loop: bool = False  # a function of (env, steps, seed)
+    load_path: str = ""  # `load`, made absolute before any code can change the working folder
 
-    @property
-    def load_path(self) -> str:
-        """`load`, as an absolute path."""
-        return self.load and os.path.abspath(os.path.expanduser(self.load))
+    def __post_init__(self) -> None:
+        if self.load and not self.load_path:
+            object.__setattr__(self, "load_path", os.path.abspath(os.path.expanduser(self.load)))
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,11 @@ class ActionRules:
         try:
             for part, low, high in self._int_ranges:
                 number = ints.item(part) if type(ints) is _ARRAY else ints[part]
-                if not low <= number <= high or number % 1:
+                if (
+                    not low <= number <= high
+                    or number % 1
+                    or (type(number) is _ARRAY and number.ndim)
+                ):
                     raise ValueError
             for part, low, high in self._double_ranges:
                 if not low <= float(doubles[part]) <= high:
@@ -85,6 +89,10 @@ def rules_of(task_spec: str) -> ActionRules | None:
         return ActionRules(parse_task_spec(task_spec).actions)
     except TaskSpecError:
         return None
+
+
+def _not_an_observation(given: object) -> IllegalObservation:
+    return IllegalObservation(f"the environment sent {given!r:.80}, which is not an Observation")
 
 
 class Monitor(EnvironmentWrapper):
@@ -123,6 +131,8 @@ class Monitor(EnvironmentWrapper):
         start = perf_counter()
         observation = self.environment.env_start()
         self.seconds += perf_counter() - start
+        if not hasattr(observation, "intArray"):
+            raise _not_an_observation(observation)
         slots[CALL] = _AGENT_START
         return observation
 
@@ -147,6 +157,8 @@ class Monitor(EnvironmentWrapper):
         self.curve[self._bin] += reward
         if transition.terminal:
             slots[CALL] = _AGENT_END
+        elif not hasattr(transition.o, "intArray"):
+            raise _not_an_observation(transition.o)
         else:
             slots[CALL] = _AGENT_STEP
             slots[STEPS] = self.spent = self.spent + 1

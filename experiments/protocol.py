@@ -1,16 +1,15 @@
 """The 2009 proving protocol: init, a budget of steps spent in episodes, cleanup."""
 
 import dataclasses
-import inspect
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
 from polyglue.experiments.activity import Activity, Call
-from polyglue.experiments.cells import CellResult
+from polyglue.experiments.cells import MEAN_RETURN, CellResult
 from polyglue.experiments.episodes import BATCH, KEPT_EPISODES, Episodes, Outcome
 from polyglue.experiments.monitor import Monitor
 from rlglue_bridge import Agent, Environment, parse_task_spec
@@ -139,18 +138,19 @@ def instruct(agent: Agent, message: str) -> None:
 
 
 def agent_report(agent: Any) -> dict[str, float]:
-    """The numbers in an agent's `report()`. Empty if that name means something else to it."""
+    """The numbers in an agent's `report()`. That name may mean something else to it."""
     try:
-        inspect.signature(agent.report).bind()
-    except (TypeError, ValueError):
+        items = dict(agent.report()).items()
+    except Exception as error:
+        notify(f"the agent's report() gave no dict of numbers: {one_line(error)}")
         return {}
-    items = report.items() if isinstance(report := agent.report(), Mapping) else ()
-    return {str(name): float(value) for name, value in items if hasattr(value, "__float__")}
+    numbers = ((name, value) for name, value in items if not getattr(value, "ndim", 0))
+    return {str(name): float(value) for name, value in numbers if hasattr(value, "__float__")}
 
 
 def as_columns(report: dict[str, float], owner: str) -> dict[str, float]:
     """A `report()`, under names that no column of the results has."""
-    taken = {field.name for field in dataclasses.fields(CellResult)}
+    taken = {field.name for field in dataclasses.fields(CellResult)} | {"score", MEAN_RETURN}
     return {f"{owner}_{k}" if k in taken else str(k): float(value) for k, value in report.items()}
 
 

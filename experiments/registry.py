@@ -83,6 +83,8 @@ def bundled_class(name: str) -> Any:
 
 def revision_of(name: str) -> int | None:
     """The revision of a bundled agent or environment family. None for any other name."""
+    if name == "auto":  # its numbers move with those of the learners that it picks
+        return sum(AGENTS[one].revision for one in (name, "ace", "dqn", "sac"))
     entry = AGENTS.get(name) or FAMILIES.get(name)
     return entry.revision if entry else None
 

@@ -44,6 +44,7 @@ class Merged:
                 raise PolyglueError(
                     f"cannot merge {earlier} with {folder}: MDP {name!r} has {change}"
                 )
+            self.definitions[name] = _united(self.definitions[name], given)
         cells = defaultdict(list)
         for cell in store.read_cells(folder):
             _check_numbers(folder, cell)
@@ -51,7 +52,7 @@ class Merged:
         labels = {}
         for agent, definition in manifest["agents"].items():
             label = labels[agent] = self._label(agent, definition, cells[agent], folder)
-            self.agents[label] = definition
+            self.agents[label] = _united(self.agents.get(label, {}), definition)
             for cell in cells[agent]:
                 self.stored.setdefault((label, cell.mdp, cell.seed), (folder, cell))
         for run in manifest["runs"]:
@@ -82,6 +83,12 @@ class Merged:
         self.relabelled.append(f"{agent} has {change}, so the one in {folder} is {label}.")
         self.first_labels[label] = agent
         return label
+
+
+def _united(first: Definition, second: Definition) -> Definition:
+    """All that two folders know of one program, against which a third is then compared."""
+    sources = first.get("sources", {}) | second.get("sources", {})
+    return first | second | ({"sources": sources} if sources else {})
 
 
 def _check_numbers(folder: Path, cell: CellResult) -> None:

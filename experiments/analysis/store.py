@@ -112,7 +112,12 @@ def write_cell(folder: Path, output: CellOutput) -> None:
         (folder / "episodes").mkdir(exist_ok=True)
         with atomic_write(folder / "episodes" / f"{stem}.npz") as file:
             np.savez_compressed(file, **output.episodes)
-    _write(folder / "cells" / f"{stem}.json", json.dumps(vars(output.result)))
+    write_record(folder, output.result)
+
+
+def write_record(folder: Path, result: CellResult) -> None:
+    """Write a cell's row and curves."""
+    _write(folder / "cells" / f"{result.stem}.json", json.dumps(vars(result)))
 
 
 def log_path(folder: Path, result: CellResult, is_tasks: bool = False) -> Path:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from polyglue.experiments.cells import Cell, Entrant, Mdp
@@ -21,7 +22,7 @@ from polyglue.experiments.runner.entrants import validated
 from polyglue.experiments.runner.pool import WorkerPool
 from polyglue.experiments.runner.worker.peers import start_agent
 from rlglue_bridge import Action, Observation, PolyglueError
-from rlglue_bridge.errors import one_line
+from rlglue_bridge.errors import IllegalObservation, ProtocolError, one_line
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import CutOff
 from rlglue_bridge.remote import RemoteAgent
@@ -162,6 +163,8 @@ def _real_run(config: RunConfig, entrant: Entrant, mdps: list[Mdp]) -> Iterator[
         for mdp in (mdp for mdp in mdps if mdp.cpu_limit or mdp.memory_limit):
             [output] = pool.play([Cell(entrant, mdp, seed=0)])
             if (result := output.result).status != "ok":
+                if result.at_fault == "environment":
+                    raise IllegalObservation(result.error)
                 print(output.log[-4000:], end="", file=sys.stderr)
                 raise PolyglueError(f"{mdp.name} ends in {result.status}: {result.error}")
             used = duration(result.cpu_seconds or 0)
@@ -188,6 +191,8 @@ def check_agent(agent: str, tasks: list[str], settings: list[str], **conditions:
     config = RunConfig(tasks or _EVENTS[0], agent, settings=settings, **conditions)
     if not (tasks or config.agents[0].target.is_users):
         config = RunConfig(_default_tasks(agent, settings), agent, settings=settings, **conditions)
+    if config.agents[0].target.folder:  # an entry, which a real run plays in a copy
+        config.agents = [config.entries.one(Path(agent.strip()).expanduser())]
     entrant, mdps = validated(config)
     for mdp in mdps:  # nor is a task that cannot be played here
         if mdp.task_spec is None:
@@ -202,6 +207,8 @@ def check_agent(agent: str, tasks: list[str], settings: list[str], **conditions:
         trial.doing = "starts again as a new instance"
         first = _opening_actions(entrant, mdps[0], limit, _STEPS)
         second = _opening_actions(entrant, mdps[0], limit, len(first))
+    except (IllegalObservation, ProtocolError) as fault:
+        raise PolyglueError(f"the task failed, so the agent was not checked: {fault}") from None
     except PolyglueError as fault:
         print(f"  FAILED  A correct agent {trial.doing}.\n          Here, {one_line(fault)}.")
         advice = "" if tasks else " If it is made for another task, name that with --mdp."

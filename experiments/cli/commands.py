@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from polyglue.experiments.cells import Kind
 from polyglue.experiments.cli import options
-from polyglue.experiments.config.run_config import FLAGS, SIGNATURE, RunConfig
+from polyglue.experiments.config.run_config import DEFAULT_TIMEOUT, FLAGS, SIGNATURE, RunConfig
 from polyglue.experiments.formatting import counted
 from polyglue.experiments.tuning import config as tune_config
 from rlglue_bridge import Agent, PolyglueError
@@ -159,7 +159,7 @@ def check(
     steps: options.Steps = None,
     cpu_limit: options.CpuLimit = None,
     memory_limit: options.MemoryLimit = None,
-    timeout: options.Timeout = 10,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Say in plain words whether an agent or an entry keeps the RL-Glue contract.
 

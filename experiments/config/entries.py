@@ -1,78 +1,156 @@
 """A class's entries: each Python file, subfolder or zip in a folder is an entrant."""
 
+import itertools
 import os
+import shutil
+import socket
 import tempfile
 import unicodedata
 import zipfile
 import zlib
 from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+import psutil
+
 from polyglue.experiments.cells import ANY_CLASS, Entrant, Kind, Target
-from polyglue.experiments.config.sources import import_roots
+from polyglue.experiments.config.sources import file_digest, import_roots
 from rlglue_bridge.errors import PolyglueError, notify, one_line
 
-MAX_UNPACKED_BYTES, MAX_MEMBERS = 2**28, 10_000  # of one zip
+MAX_BYTES, MAX_FILES = 2**28, 10_000  # of one entry, unpacked
 COMMAND_FILE = "command.txt"
-_CLUTTER = ("__macosx", "__pycache__", "__init__.py", "thumbs.db", "desktop.ini")
+_CLUTTER = ("__macosx", "__pycache__", ".ds_store", "thumbs.db", "desktop.ini")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
 
 
 class Entries:
-    """Reads entries. What zips held is kept in scratch folders while this object lasts."""
+    """Reads entries, and keeps their snapshots in a scratch folder for as long as it lasts."""
 
     def __init__(self) -> None:
-        self._scratch: list[tempfile.TemporaryDirectory[str]] = []
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
-    def in_folder(self, folder: Path) -> list[Entrant]:
-        """Every entrant. A broken one is there too, and will fail its own cells."""
+    def in_folder(self, folder: Path, taken: Collection[str] = ()) -> list[Entrant]:
+        """Every entrant, under a label that is not `taken`. A broken one fails its own cells."""
         if not folder.is_dir():
             raise PolyglueError(f"there is no folder {folder}")
         by_label = defaultdict(list)
         for path in _contents(folder):
             if is_entry(path):
-                by_label[_label(path)].append(path)
+                label = _label(path)
+                by_label[f"{label} (entry)" if label in taken else label].append(path)
             else:
-                notify(f"{path} is left out: an entry is a .py file, a folder or a .zip")
+                notify(f"{path} is no entrant: an entry is a .py file, a folder or a .zip")
         if not by_label:
             raise PolyglueError(f"{folder} has no entries: .py files, folders or zips")
         return [
             Entrant(label, _broken(first, f"{first.name} and {more[0].name} have the same name"))
             if more
-            else self.one(first)
+            else replace(self.one(first), label=label)
             for label, (first, *more) in by_label.items()
         ]
 
-    def one(self, path: Path) -> Entrant:
-        """The entrant in a file, a folder or a zip."""
+    def one(self, path: Path, in_place: bool = False) -> Entrant:
+        """The entrant in a file, a folder or a zip. Only a zip cannot be played `in_place`."""
+        is_zip = path.is_file() and path.suffix.lower() == ".zip"
         try:
-            is_zip = path.is_file() and path.suffix.lower() == ".zip"
-            return Entrant(_label(path), _target(self._unpack(path) if is_zip else path, str(path)))
+            if in_place and not is_zip:
+                return Entrant(_label(path), _target(path, str(path)))
+            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="polyglue-")
+            snapshot = Path(tempfile.mkdtemp(dir=self._scratch.name), "entry").resolve()
+            (_unpack if is_zip else _copy)(path, snapshot)
+            is_lone = path.is_file() and not is_zip
+            target = _target(snapshot / path.name if is_lone else snapshot, str(path))
+            return Entrant(_label(path), _with_contents(target, is_lone))
         except (PolyglueError, OSError, UnicodeError) as error:
             return Entrant(_label(path), _broken(path, one_line(error)))
 
-    def _unpack(self, path: Path) -> Path:
-        self._scratch.append(tempfile.TemporaryDirectory(prefix="polyglue-"))
-        folder = self._scratch[-1].name
-        try:
-            with zipfile.ZipFile(path) as archive:
-                members = archive.infolist()
-                # Reading stops at a member's declared size, so these can be believed.
-                size = sum(member.file_size for member in members)
-                if size > MAX_UNPACKED_BYTES or len(members) > MAX_MEMBERS:
-                    limits = f"{MAX_UNPACKED_BYTES // 2**20} MB in {MAX_MEMBERS:,} files"
-                    raise PolyglueError(f"{path.name} unpacks to more than the limit of {limits}")
-                for member in members:
-                    member.filename = member.filename.replace("\\", "/")  # as some tools write them
-                    inner = PurePosixPath(member.filename)
-                    if inner.is_absolute() or ".." in inner.parts:
-                        raise PolyglueError(f"{path.name} has {inner}, which lies outside it")
-                    written = archive.extract(member, folder)
-                    if member.external_attr >> 16 & 0o100:
-                        os.chmod(written, 0o700)
-        except _ZIP_FAULTS as error:
-            raise PolyglueError(f"{path.name} cannot be unpacked: {error}") from None
-        return Path(folder)
+
+def _require_small(entry: Path, sizes: list[int]) -> None:
+    if sum(sizes) > MAX_BYTES or len(sizes) > MAX_FILES:
+        limits = f"{MAX_BYTES // 2**20} MB in {MAX_FILES:,} files"
+        raise PolyglueError(f"{entry.name} holds more than the limit of {limits}")
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.name.lower() not in _CLUTTER and path.name not in (".git", ".venv"):
+            yield from _files_in(path) if path.is_dir() and not path.is_symlink() else [path]
+
+
+def _copy(entry: Path, snapshot: Path) -> None:
+    """A lone file takes along the loose files beside it, and no other entry."""
+    if entry.is_dir():
+        home, files = entry, list(itertools.islice(_files_in(entry), MAX_FILES + 1))
+    else:
+        home = entry.parent
+        files = [entry, *(path for path in _contents(home) if not is_entry(path))]
+    _require_small(entry, [path.stat().st_size if path.is_file() else 0 for path in files])
+    snapshot.mkdir()
+    for path in files:
+        (copy := snapshot / path.relative_to(home)).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file():
+            shutil.copyfile(path, copy)
+            copy.chmod(0o700 if path.stat().st_mode & 0o100 else 0o600)
+        elif path.is_symlink():
+            copy.symlink_to(os.path.realpath(path))
+
+
+def _unpack(entry: Path, snapshot: Path) -> None:
+    snapshot.mkdir()
+    try:
+        with zipfile.ZipFile(entry) as archive:
+            members = archive.infolist()
+            # Reading stops at a member's declared size, so these can be believed.
+            _require_small(entry, [member.file_size for member in members])
+            for member in members:
+                member.filename = member.filename.replace("\\", "/")  # as some tools write them
+                inner = PurePosixPath(member.filename)
+                if inner.is_absolute() or ".." in inner.parts:
+                    raise PolyglueError(f"{entry.name} has {inner}, which lies outside it")
+                written = archive.extract(member, snapshot)
+                if member.external_attr >> 16 & 0o100:
+                    os.chmod(written, 0o700)
+    except _ZIP_FAULTS as error:
+        raise PolyglueError(f"{entry.name} cannot be unpacked: {error}") from None
+
+
+def _with_contents(target: Target, is_lone: bool) -> Target:
+    """Of the loose files beside a lone one, only those that it names are part of it."""
+    text = Path(target.file).read_bytes() if is_lone else b""
+    contents = {
+        str(path.relative_to(target.folder)): file_digest(str(path))
+        for path in sorted(_files_in(Path(target.folder)))
+        if not is_lone or str(path) == target.file or os.fsencode(path.name) in text
+    }
+    return replace(target, contents=contents)
+
+
+def private_copy(target: Target) -> Target:
+    """An entry in a folder of this process's own, so that no cell can leave anything for another.
+
+    Copies lie beside the snapshot. Those of processes that have ended are removed.
+    """
+    if not target.contents:
+        return target
+    prefix = f".copy-{socket.gethostname()}-"
+    for other in Path(target.folder).parent.glob(f"{prefix}*"):
+        if (pid := int(other.name.removeprefix(prefix))) == os.getpid() or not psutil.pid_exists(
+            pid
+        ):
+            shutil.rmtree(other, ignore_errors=True)
+    folder = str(Path(target.folder).with_name(f"{prefix}{os.getpid()}"))
+    shutil.copytree(target.folder, folder, symlinks=True)
+
+    def moved(path: str) -> str:
+        return path.replace(target.folder, folder, 1)
+
+    sources = {moved(path): text for path, text in target.sources.items()}
+    roots = tuple(map(moved, target.roots))
+    return replace(
+        target, file=moved(target.file), folder=folder, roots=roots, sources=sources, contents={}
+    )
 
 
 def is_entry(path: Path | str) -> bool:
@@ -92,7 +170,7 @@ def _label(path: Path) -> str:
 
 def _contents(folder: Path) -> list[Path]:
     paths = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return sorted(path for path in paths if path.name.lower() not in _CLUTTER)
+    return sorted(path for path in paths if path.name.lower() not in (*_CLUTTER, "__init__.py"))
 
 
 def _broken(path: Path, fault: str) -> Target:

@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import inspect
+import re
 from typing import Any, NamedTuple
 
 from polyglue.environments.gymnasium_task import GymnasiumTask
 from polyglue.experiments.cells import Entrant, Kind, Mdp, Target
-from polyglue.experiments.config.parsing import interpreted
+from polyglue.experiments.config.parsing import Text, interpreted
 from polyglue.experiments.config.user_code import user_class, user_module
 from polyglue.experiments.loops.contract import LOOP_PARAMETERS, is_loop
 from polyglue.experiments.protocol import instruct
@@ -15,7 +16,7 @@ from polyglue.experiments.registry import bundled_class
 from rlglue_bridge import Agent, Environment, PolyglueError
 from rlglue_bridge.adapters import adopt_agent, adopt_environment
 from rlglue_bridge.errors import unknown
-from rlglue_bridge.settings import setting_name
+from rlglue_bridge.settings import convert, setting_name
 
 
 class Keywords(NamedTuple):
@@ -78,7 +79,17 @@ def construct(cls: Any, settings: dict[str, Any]) -> Any:
     settings = keywords_of(cls).match(settings)
     if hasattr(cls, "settings_type"):
         return cls(cls.settings_type.parse(settings))
-    return cls(**{key: interpreted(value) for key, value in settings.items()})
+    return cls(**_as_keywords(cls, settings))
+
+
+def _as_keywords(cls: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Where the default is a whole number, text that could be read in two ways is refused."""
+    for key, value in settings.items():
+        parameter = inspect.signature(cls).parameters.get(key)
+        if isinstance(value, Text) and parameter and type(parameter.default) is int:
+            if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", value):
+                convert(key, value, int, could_be_list=True)
+    return {key: interpreted(value) for key, value in settings.items()}
 
 
 def make_agent(entrant: Entrant, mdp: Mdp | None = None) -> Agent:
@@ -88,7 +99,7 @@ def make_agent(entrant: Entrant, mdp: Mdp | None = None) -> Agent:
     from polyglue.experiments.loops.agent import LoopAgent
 
     settings = keywords_of(cls).match(entrant.settings)
-    return LoopAgent(cls, {key: interpreted(value) for key, value in settings.items()}, mdp)
+    return LoopAgent(cls, _as_keywords(cls, settings), mdp)
 
 
 def make_environment(mdp: Mdp, cls: Any = None) -> Environment:

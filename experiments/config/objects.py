@@ -153,6 +153,8 @@ class _Fingerprint:
             return value.__name__, value.__bases__, own
         if isinstance(value, property):
             return value.fget, value.fset
+        if isinstance(value, functools.partial):
+            return value.func, value.args, value.keywords
         if inner := getattr(value, "__wrapped__", None):  # static methods, caches and kernels
             return inner
         if hasattr(value, "items") and hasattr(value, "keys"):

@@ -126,10 +126,13 @@ class RunConfig:
     ) -> None:
         given = dict(locals())
         self.mdps = find_mdps(_listed(what), **read_terms(given))
-        self._entries = Entries()
+        self.entries = Entries()
+        _path("load", load)
         self.agents = [self._agent(agent, load, frozen) for agent in _listed(agents)]
         if folder := _path("entries", entries):
-            self.agents += self._entries.in_folder(folder)
+            self.agents += self.entries.in_folder(
+                folder, {one.label or one.target.text for one in self.agents}
+            )
         self.replace, self.withdraw = (
             [normalised_label(str(label)) for label in _listed(labels)]
             for labels in (replace, withdraw)
@@ -155,6 +158,10 @@ class RunConfig:
         self.save = _path("save", save)
         self.scheduler: str | None = scheduler and convert("scheduler", scheduler, str)
         self.debug: bool = convert("debug", debug, bool)
+        if self.debug and self.one_instance:
+            raise PolyglueError(
+                "--debug gives each cell a fresh instance; leave out --one-instance"
+            )
         self.quiet = quiet
         self.folder = os.getcwd()  # against which paths and commands are read
         pairs = [f"{key}={_typed(one)}" for key, values in self.settings.items() for one in values]
@@ -169,14 +176,14 @@ class RunConfig:
         elif (text := str(given).strip()).lower() in AGENTS or not is_entry(text):
             return find_agent(text, load, frozen)
         else:  # an entry may be named as an agent is
-            entrant = self._entries.one(Path(text).expanduser())
+            entrant = self.entries.one(Path(text).expanduser(), in_place=True)
         return dataclasses.replace(entrant, load=str(load or ""), frozen=frozen)
 
     def for_cells(self) -> Self:
         """A copy without the lists, which a cell does not need and which may be long."""
         light = copy.copy(self)
         light.mdps, light.agents, light.seeds, light.settings, light.command = [], [], [], {}, ""
-        light._entries = Entries()
+        light.entries = Entries()
         return light
 
 
@@ -205,7 +212,13 @@ def _listed(given: Any) -> list[Any]:
 def _path(name: str, given: File | None) -> Path | None:
     if not isinstance(given, str | os.PathLike | None):
         raise PolyglueError(f"{name} must be a path, not {given!r:.60}")
-    return Path(given).expanduser() if given else None
+    if not given:
+        return None
+    path = Path(given).expanduser()
+    for folder in (path, *path.parents) if name == "out" else path.parents:
+        if os.path.isfile(folder):
+            raise PolyglueError(f"{name} is {path}, but {folder} is a file and not a folder")
+    return path
 
 
 def _sweep(settings: Mapping[str, Any] | Sequence[str]) -> dict[str, list[Any]]:
@@ -240,7 +253,7 @@ def _command(given: dict[str, Any]) -> str:
     words = ["polyglue", "run", *map(_word, _listed(given["what"]))]
     for name, flag in FLAGS.items():
         for value in _listed(given[name]) if flag.recorded else ():
-            if value != _DECLARED[name].default:
+            if str(value) != str(_DECLARED[name].default):
                 words += [flag_names(name)[0], _word(value)][: 2 if flag.metavar else 1]
     return shlex.join(words)
 

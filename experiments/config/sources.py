@@ -19,12 +19,11 @@ from polyglue.experiments.cells import Target
 
 PACKAGE = Path(__file__).parents[2]  # polyglue's own folder
 MAX_DIGESTED = 2**26  # bytes; a larger file is known by its start and its size
-_CODE = ".py .pyw .sh .bash .jar .class .java .js .mjs .ts .jl .rb .pl .lua .r .m .c .cpp .so"
-_CODE += " .json .yaml .yml .toml .ini .cfg"
 _OUTPUT = re.compile(
     r".*>.*|-o|--?(out|output|log|save|results?)\b[\w-]*|--log(file|dir)"
 )  # what follows is written to
 _ENTRY_POINT = re.compile(r"([A-Za-z_][\w.]*):\w+")  # as Gymnasium registers a task
+_OUR_PACKAGES = ("polyglue", "rlglue_bridge", "rlglue")
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -46,13 +45,12 @@ def _as_prefixes(folders: Iterable[str]) -> tuple[str, ...]:
 
 def is_users_file(path: str) -> bool:
     """Whether a real path is neither polyglue's nor part of Python or an installed package."""
-    is_installed = "/site-packages/" in path or "/dist-packages/" in path
-    return not (is_installed or path.startswith(_our_folders() + _installed_folders()))
+    return not (_is_installed(path) or path.startswith(_our_folders()))
 
 
-def is_code(path: str) -> bool:
-    """Whether a file is part of a program or of its configuration, and so not its output."""
-    return path.lower().endswith(tuple(_CODE.split())) or os.access(path, os.X_OK)
+def _is_installed(path: str) -> bool:
+    is_package = "/site-packages/" in path or "/dist-packages/" in path
+    return is_package or path.startswith(_installed_folders())
 
 
 def digest(content: bytes) -> str:
@@ -86,8 +84,9 @@ def python_sources(
         for spec in _specs(name, roots):
             if spec.origin and spec.origin.endswith(".py"):
                 path = os.path.realpath(spec.origin)
-                is_own = name.partition(".")[0] in own and not path.startswith(_our_folders())
-                if not (is_own or is_users_file(path)):
+                top = name.partition(".")[0]
+                # By its name, since a user's file may lie among ours, in a clone.
+                if top in _OUR_PACKAGES or (_is_installed(path) and top not in own):
                     return
                 waiting.append((path, spec.parent or ""))
 
@@ -148,6 +147,12 @@ def command_files(command: str, folder: str, found: set[str] | None = None) -> s
     for before, word in zip(["", *words], words, strict=False):
         if before == "cd":
             folder = os.path.join(folder, os.path.expanduser(word))
+        elif before in ("-cp", "-classpath", "--class-path"):
+            for part in word.split(":"):
+                place = os.path.realpath(os.path.join(folder, part.removesuffix("*")))
+                patterns = ("*.jar", *(f"{'*/' * depth}*.class" for depth in range(4)))
+                found.update(str(path) for one in patterns for path in Path(place).glob(one))
+                _add_named(place, folder, found)
         elif before == "-m":
             found.update(python_sources([], [word, f"{word}.__main__"], [folder]))
         elif before == "-c" and word != command:
@@ -160,13 +165,12 @@ def command_files(command: str, folder: str, found: set[str] | None = None) -> s
 
 def _add_named(path: str, folder: str, found: set[str]) -> None:
     path = os.path.realpath(path)
-    if Path(path).parent.name == "bin" and not Path(path).is_relative_to(os.path.realpath(folder)):
+    prefix = Path(path).parent.parent
+    is_program = Path(path).parent.name == "bin" and (prefix / "lib").is_dir()
+    if is_program and not Path(os.path.realpath(folder)).is_relative_to(prefix):
         return  # an interpreter, or another installed program
     if os.path.isfile(f"{path}.class"):  # a Java main class needs those beside it
-        path = os.path.dirname(path)
-    if os.path.isdir(path) and is_users_file(path):  # a class path
-        for depth in ("", "*/", "*/*/", "*/*/*/"):
-            found.update(map(str, Path(path).glob(f"{depth}*.class")))
+        found.update(map(str, Path(path).parent.glob("*.class")))
     elif os.path.isfile(path) and is_users_file(path) and path not in found:
         found.add(path)
         with contextlib.suppress(OSError), open(path, errors="replace") as file:
@@ -183,7 +187,9 @@ def import_roots(*folders: str) -> tuple[str, ...]:
     """Where a user's imports are looked for: those folders, and this program's own."""
     paths = (os.path.realpath(folder) for folder in (*folders, *sys.path))
     usable = (path for path in paths if os.path.isdir(path))
-    return tuple(dict.fromkeys(path for path in usable if is_users_file(os.path.join(path, ""))))
+    return tuple(
+        dict.fromkeys(path for path in usable if not _is_installed(os.path.join(path, "")))
+    )
 
 
 def home_of(target: Target) -> str:

@@ -14,7 +14,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 
 from polyglue.experiments.cells import ANY_CLASS, FilesRead, Target
+from polyglue.experiments.config.entries import private_copy
 from polyglue.experiments.config.sources import digest, file_digest, is_users_file
 from polyglue.experiments.loops.contract import is_loop
 from rlglue_bridge.errors import PolyglueError, unknown
@@ -29,6 +30,7 @@ from rlglue_bridge.serving import importing_user_code
 
 # As for any script, a user's module cannot replace one that is loaded before it starts.
 _LOADED_AT_START = frozenset(sys.modules)
+_OPENING = frozenset(("open", "ctypes.dlopen"))  # audit events
 _CLOCK_TICK = 0.02  # seconds by which a file's times may lag
 
 
@@ -114,11 +116,13 @@ class _Importer:
                 spec.loader = _SeedingLoader(name, spec.origin)
             elif (file := os.path.realpath(spec.origin)) in sources or is_users_file(file):
                 spec.loader = _Loader(name, spec.origin)
+        elif isinstance(spec.loader, ExtensionFileLoader):
+            self._note_open("ctypes.dlopen", (spec.origin,))
         return spec
 
     def _note_open(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self.target and isinstance(arguments[0], str | os.PathLike):
-            is_output = arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if event in _OPENING and self.target and isinstance(arguments[0], str | os.PathLike):
+            is_output = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
             paths = self.written if is_output else self.opened.setdefault(self.target, set())
             paths.add(os.path.abspath(arguments[0]))
 
@@ -206,7 +210,7 @@ def user_class(target: Target) -> Any:
     if target.pickled:  # it came from the user's own program, through a private pipe
         _importer.enter(target)
         return pickle.loads(target.pickled)
-    module = user_module(target)
+    module = user_module(target := private_copy(target))
     if target.attribute == ANY_CLASS:
         return _only_agent(module, target)
     if not callable(found := getattr(module, target.attribute, None)):

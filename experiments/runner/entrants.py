@@ -101,7 +101,7 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
             "code": target.fingerprint,
             "frozen": entrant.frozen,
             "saved agent": file_digest(entrant.load_path) if entrant.load else None,
-            "one_instance": config.one_instance and can_remember and len(mdps) > 1,
+            "one_instance": config.one_instance and can_remember,
             "debug": config.debug and target.is_users,  # where the task can reach it
         }
         if label not in field.definitions:
@@ -133,9 +133,10 @@ def _variants(
     agents: Sequence[tuple[Entrant, Keywords | None]], settings: dict[str, list[Any]]
 ) -> Iterator[tuple[Entrant, list[str]]]:
     """Each entrant, and its keys that are swept. A setting goes to each agent that has it."""
-    _refuse_slips(settings, [keywords for _, keywords in agents if keywords is not None])
+    unknowable = Keywords(takes_any=True)  # of an agent that did not load
+    _refuse_slips(settings, [unknowable if known is None else known for _, known in agents])
     for agent, keywords in agents:
-        keywords = Keywords(takes_any=True) if keywords is None else keywords  # it did not load
+        keywords = unknowable if keywords is None else keywords
         try:
             own = keywords.recorded(keywords.match(agent.settings))
         except PolyglueError as error:
@@ -165,8 +166,9 @@ def _label(entrant: Entrant, settings: dict[str, Any], swept: list[str]) -> str:
     shown = {key: settings[key] for key in entrant.settings if key in swept or not entrant.label}
     if not entrant.label:
         shown |= {key: value for key in ("load", "frozen") if (value := getattr(entrant, key))}
+    spacing = None if entrant.target.is_users else (",", ":")  # as stored labels have it
     pairs = ",".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=spacing)}"
         for key, value in sorted(shown.items())
     )
     return (entrant.label or entrant.target.text) + (f"[{pairs}]" if shown else "")

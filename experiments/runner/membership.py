@@ -5,6 +5,7 @@ from pathlib import Path
 
 from polyglue.experiments.analysis import store
 from polyglue.experiments.analysis.manifest import (
+    changed_agents,
     record_run,
     require_same_experiment,
     stored_manifest,
@@ -48,7 +49,11 @@ class Membership:
         folder, leaving = self._folder, (*self._config.replace, *self._config.withdraw)
         now = self.provenance.definitions()
         staying = {label: one for label, one in now["agents"].items() if label not in leaving}
-        cells = require_same_experiment(folder, staying, now["mdps"])
+        cells = store.read_cells(folder) if self._stored["mdps"] else []
+        for label, change in changed_agents(folder, staying, cells).items() if leaving else ():
+            notify(f"{change}, and is left as it was; --replace it too to play its new code")
+            del staying[label], self.provenance.agents[label]
+        require_same_experiment(folder, staying, now["mdps"], cells)
         for label in self._stored["agents"].keys() & set(leaving):
             if aside := set_aside(folder, label):
                 notify(f"the earlier results of {label} are now in {aside}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -30,18 +31,21 @@ class CodeRecord:
         self._target, self._home = target, sources.home_of(target)
         digests = {path: digest(text) for path, text in target.sources.items()}
         # A program reads its own files, so they are watched, and kept in case they change.
+        is_watched = target.command and not target.contents
         self._watched = _stamps(
-            sources.command_files(target.command, self._home) if target.command else ()
+            sources.command_files(target.command, self._home) if is_watched else ()
         )
         digests |= {path: file_digest(path) for path in self._watched}
-        self._kept = {path: _small_file(path) for path in self._watched if sources.is_code(path)}
+        self._kept = {path: _small_file(path) for path in self._watched}
         self.mirror: Target | None = None
         self._edited = ""
-        self._files = {self._key(path): digests[path] for path in sorted(digests)}
+        self._files = {self._key(path): digests[path] for path in sorted(digests)} | target.contents
         self.has_news = False  # whether the files have changed since they were last recorded
         self.definition = definition | {
             "revision": revision_of(target.text),
             "source file": digests.get(target.file),
+            # Those known before any cell is played, so that one that appears is noticed too.
+            "files": sorted(self._files.keys() - map(self._key, self._watched)),
             "sources": self._files,
         }
 
@@ -56,10 +60,10 @@ class CodeRecord:
             return None if played == self.mirror else self._edited
         for path, stamp in _stamps(self._watched).items():
             if stamp != self._watched[path] and file_digest(path) != self._files[self._key(path)]:
-                if path in self._kept:
+                if not _has_grown(path, self._kept[path]):
                     self._make_mirror(path, mirrors)
                     return path
-                del self._watched[path], self._files[self._key(path)]  # it is the program's output
+                del self._watched[path], self._kept[path], self._files[self._key(path)]
                 self.has_news = True
         for path, found in read.get(self._target, {}).items():
             key = self._key(path)
@@ -80,7 +84,9 @@ class CodeRecord:
         self._edited = edited
 
     def _key(self, path: str) -> str:
-        return os.path.relpath(path, self._home)
+        """From the target's own folder, unless a command names its place in full."""
+        named = re.findall(r"(?<![\w.])/[^\s'\":;]*/", self._target.command)
+        return path if path.startswith(tuple(named)) else os.path.relpath(path, self._home)
 
 
 class Provenance:
@@ -134,6 +140,13 @@ def _small_file(path: str) -> bytes | None:
     with contextlib.suppress(OSError):
         return Path(path).read_bytes() if os.path.getsize(path) <= sources.MAX_DIGESTED else None
     return None
+
+
+def _has_grown(path: str, content: bytes | None) -> bool:
+    """Whether it is a log that the program adds to, and so no part of the program."""
+    is_text = Path(path).suffix.lower() in ("", ".log", ".txt", ".csv", ".jsonl", ".out")
+    grown = content is not None and (_small_file(path) or b"").startswith(content)
+    return is_text and grown and not os.access(path, os.X_OK)
 
 
 def _stamps(paths: Iterable[str]) -> dict[str, tuple[int, int] | None]:

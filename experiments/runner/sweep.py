@@ -73,8 +73,10 @@ class Sweep:
         return cell.key in self.results and self.results[cell.key].status == "ok"
 
     def _is_wanted(self, cell: Cell) -> bool:
-        if not self._has_result(cell):
-            return True
+        if not self._has_result(cell):  # a change to one entrant is no second try for the others
+            return not (
+                cell.key in self.results and (self._config.replace or self._config.withdraw)
+            )
         saved = self.results[cell.key].made_with.get("saved agent")
         return bool(cell.save_to) and file_digest(cell.save_to) != saved
 
@@ -151,6 +153,9 @@ class Sweep:
         if not self._has_result(cell):
             store.write_cell(self.folder, output)
             self.results[cell.key] = result
+        elif saved := result.made_with.get("saved agent"):
+            self.results[cell.key].made_with["saved agent"] = saved
+            store.write_record(self.folder, self.results[cell.key])
         is_tasks = result.at_fault == "environment"
         log = output.task_log if is_tasks else output.log
         if result.error:

@@ -86,8 +86,34 @@ def test_a_class_of_entries_broken_as_students_break_them(lab):
     assert max(log.stat().st_size for log in Path("out/logs").iterdir()) <= 2**24
 
 
+def test_nothing_passes_between_cells_or_students_through_their_folders():
+    remembers = """
+    def agent_init(self, spec):
+        self.act = lambda known=len(os.listdir()): known + int(open("shared.txt").read())
+        os.makedirs("checkpoints")
+    """
+    write("class/shared.txt", "1")
+    for name in ("ann", "random"):
+        write_agent(f"class/{name}.py", remembers)
+    results = play("random", entries="class", seeds="0-1", jobs=1)
+    assert results.agents == ["random", "ann", "random (entry)"] and totals(results)[2:] == [30] * 4
+    assert sorted(os.listdir("class")) == ["ann.py", "random.py", "shared.txt"]
+
+
+def test_every_file_of_an_entry_is_on_record_and_all_its_processes_are_charged():
+    spin = "while time.process_time() < 1: pass\n"
+    serve = "from rlglue_bridge.serving import serve_agent; serve_agent(Base())"
+    for name, ending in (("waits", "; true"), ("leaves", " &")):
+        write(f"class/{name}/main.py", PRELUDE + spin + serve)
+        write(f"class/{name}/command.txt", f"{shlex.quote(sys.executable)} main.py{ending}")
+    assert all(1 <= cell.cpu_seconds < 1.9 for cell in play((), entries="class").cells)
+    write("class/waits/weights.bin")
+    with pytest.raises(PolyglueError, match=r"weights\.bin added"):
+        play((), entries="class", seeds=1)
+
+
 def test_a_zip_cannot_unpack_past_the_limit(monkeypatch):
-    monkeypatch.setattr(entries, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(entries, "MAX_BYTES", 2**20)
     write_zip("bomb.zip", {"agent.py": " " * 2**21})
     assert "more than the limit" in entries.Entries().one(Path("bomb.zip")).target.fault
 
@@ -110,25 +136,28 @@ def test_replacing_and_withdrawing_touch_nobody_else():
 
     def run(**options):
         results = play((), entries="class", **options)
-        return dict(zip(results.agents, totals(results), strict=True))
+        return {cell.agent: cell.total_reward for cell in results.cells if cell.total_reward}
 
     write_folder("class/ann", 1)
     write_folder("class/bob", 2)
+    write("class/bob's twin.py", "raise SystemExit")
     run()
     before = stamps()
     write("class/ann/helper.py", "N = 8")
-    with pytest.raises(PolyglueError, match=r"helper\.py changed.*--replace"):
+    write("class/bob/helper.py", "N = 0")
+    with pytest.raises(PolyglueError, match=r"helper\.py changed.*--replace ann, bob"):
         run()
     with pytest.raises(PolyglueError, match="did you mean 'ann'"):
         run(replace="anne")
     assert run(replace="ann") == {"ann": 90, "bob": 30}
-    assert run(withdraw="ann") == run() == {"bob": 30}
+    write("class/bob/helper.py", "N = 2")
+    assert run(withdraw="ann") == {"bob": 30} and stamps() == before
+    assert run() == {"bob": 30}
     assert run(replace="ann") == {"ann": 90, "bob": 30}
     assert [totals(polyglue.load(old)) for old in sorted(Path("out").glob("superseded/*"))] == [
         [20],
         [90],
     ]
-    assert stamps() == before
 
 
 def test_a_replacement_that_is_cut_short_anywhere_loses_nothing(monkeypatch):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from polyglue import PolyglueError
-from tests.lab import POLYGLUE
+from tests.lab import POLYGLUE, until
 from tests.projects import PAY, play, totals, write, write_agent, write_task
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -112,6 +112,26 @@ def test_a_failure_is_laid_at_the_right_door(transport):
     assert all(cause in cell.error for cause, cell in zip(causes, cells, strict=True))
 
 
+@BOTH
+def test_a_bad_observation_is_the_tasks_fault(transport):
+    write_agent("agent.py", "pass")
+    write_task("bare.py", "def env_start(self): return np.array([0.5])")
+    write_task("words.py", "def env_start(self): return Observation(ints=['a'])")
+    cells = play(task=["bare.py:Task", "words.py:Task"], transport=transport).cells
+    assert [(c.status, c.at_fault) for c in cells] == [("illegal-observation", "environment")] * 2
+
+
+def test_kill_9_ends_even_a_child_in_a_session_of_its_own(lab):
+    daemon = "subprocess.Popen(['sleep', '999'], start_new_session=True)"
+    body = f"def act(self): {daemon}; open('started', 'w'); time.sleep(999)"
+    write_agent("agent.py", body, "import subprocess")
+    program = lab.polyglue("run", PAY, "-a", "agent.py:Agent")
+    until((lab.folder / "started").exists)
+    program.process.kill()
+    program.process.wait()
+    until(lambda: not lab.survivors())
+
+
 def test_a_lost_worker_leaves_its_cell_missing(capsys):
     write_agent("agent.py", "def act(self): os.kill(os.getppid(), 9); time.sleep(99)")
     results = play()
@@ -148,7 +168,7 @@ def test_an_agents_report_becomes_columns_and_curves(transport):
     body = """
     steps = 0
     def act(self): self.steps += 1; return 1
-    def report(self): return {"acted": self.steps, "steps": np.float32(2), "note": "text"}
+    def report(self): return dict(acted=self.steps, steps=np.float32(2), note="text", q=np.ones(2))
     """
     write_agent("agent.py", body)
     [cell] = play(task="polyathlon/proving4", steps=200, transport=transport).cells

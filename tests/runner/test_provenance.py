@@ -126,6 +126,14 @@ def test_a_merge_never_blends_versions():
         polyglue.load("a", "c")
 
 
+def test_a_module_that_appears_is_a_change():
+    write_agent("agent.py", "pass", "try: import tuned\nexcept ImportError: pass")
+    play()
+    write("tuned.py")
+    with pytest.raises(PolyglueError, match=r"tuned\.py added"):
+        play(seeds=1)
+
+
 def test_a_moved_project_resumes(project, monkeypatch):
     write_project("package")
     play()

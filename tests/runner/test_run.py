@@ -319,7 +319,6 @@ def test_settings_make_entrants_and_names_stay_text(lab):
         ("polyathlon/proving4 -a poly --frozen", "--load it too"),
         ("polyathlon/proving4 -a poly --memory-limit 500", "such as 500MB"),
         ("missing.toml -a poly", "missing.toml: No such file"),
-        ("polyathlon/proving4", "--agent"),
     ],
 )
 def test_bad_input_gets_one_line_before_anything_is_run(lab, arguments, cause):

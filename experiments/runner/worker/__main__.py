@@ -3,11 +3,12 @@
 import contextlib
 import os
 import sys
+import warnings
 from multiprocessing.connection import Connection
 
 from polyglue.experiments.activity import Activity
 from polyglue.experiments.runner.worker.cell_runner import CellRunner, Logs
-from polyglue.experiments.runner.worker.processes import die_with_parent, keep_from_forks
+from polyglue.experiments.runner.worker.processes import end_all_with_parent, keep_from_forks
 from rlglue_bridge.errors import notify
 
 IDLE_LIMIT = 120  # seconds; a cluster's worker outlives a run that was killed
@@ -26,8 +27,9 @@ def serve(channel: Connection, activity: Activity, logs: Logs) -> None:
 if __name__ == "__main__":
     lifeline, channel, slots, task_log = map(int, sys.argv[1:])
     del sys.argv[1:]  # users' modules may parse it
-    for descriptor in (channel, slots, task_log):
+    for descriptor in (lifeline, channel, slots, task_log):
         os.set_inheritable(descriptor, False)
     sys.breakpointhook = lambda *_, **__: notify("breakpoint() stops only under --debug")
-    die_with_parent(lifeline)
+    warnings.filterwarnings("ignore", ".*multi-threaded.*fork")  # that thread holds no lock
+    end_all_with_parent(lifeline)
     serve(Connection(channel), Activity(slots), Logs(2, task_log))

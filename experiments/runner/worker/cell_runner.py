@@ -21,7 +21,7 @@ from polyglue.experiments.runner.worker.pinning import beside
 from polyglue.experiments.runner.worker.playing import play_cell
 from polyglue.experiments.runner.worker.processes import GRACE, ProcessGroup, end_strays
 from rlglue_bridge import PolyglueError
-from rlglue_bridge.errors import PeerError, one_line
+from rlglue_bridge.errors import IllegalObservation, PeerError, ProtocolError, one_line
 from rlglue_bridge.wire.codes import Code
 
 T = TypeVar("T")
@@ -162,6 +162,8 @@ class CellRunner:
                 fork.end(GRACE)
         try:
             return work()
+        except ProtocolError as error:  # all that a core sends an agent comes from the task
+            return Failure(IllegalObservation.status, f"the observation cannot be sent: {error}")
         except PolyglueError as error:
             return Failure(error.status, one_line(error), is_refusal=True)
         except BaseException as error:

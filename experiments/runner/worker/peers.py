@@ -12,6 +12,7 @@ from types import MappingProxyType
 from typing import NoReturn, Self
 
 from polyglue.experiments.cells import Entrant, FilesRead, Kind, Mdp, Target
+from polyglue.experiments.config.entries import private_copy
 from polyglue.experiments.config.loading import make_agent
 from polyglue.experiments.config.user_code import files_read, seed_globals
 from polyglue.experiments.exits import print_traceback
@@ -32,7 +33,7 @@ def become(target: Target, core: Address) -> NoReturn:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, and so by what it executes
         signal.signal(ignored, signal.SIG_DFL)
     where = {"RLGLUE_HOST": core.host, "RLGLUE_PORT": str(core.port), "PYTHONUNBUFFERED": "1"}
-    os.chdir(target.folder or os.curdir)
+    os.chdir(private_copy(target).folder or os.curdir)
     os.execvpe("sh", ["sh", "-c", target.command], os.environ | where)
 
 
@@ -56,10 +57,10 @@ class Peer:
     def measure(self, stop: bool) -> Usage:
         """What it has used since it was last measured."""
         before, process = self.used.cpu_seconds, self.process
-        self.used = usage_of(process.pid, with_leader=not stop)
-        if stop:  # which gives the leader's exact time, and its peak between two looks
+        self.used = usage_of(process.pid)
+        if stop:  # which gives the exact time of what has ended, and its peak between two looks
             self.stop()
-            self.used = Usage(self.used.cpu_seconds + process.cpu_seconds, process.peak_memory)
+            self.used = Usage(max(self.used.cpu_seconds, process.cpu_seconds), process.peak_memory)
         return self.used._replace(cpu_seconds=self.used.cpu_seconds - before)
 
     def __enter__(self) -> Self:
@@ -83,15 +84,25 @@ class CommandPeer(Peer):
 
     def __init__(self, target: Target, role: Code, output: int) -> None:
         self._role, self._listener = role, Listener(Address(port=0))
-        self.process = ProcessGroup(lambda: become(target, self._listener.address), output)
+        self.process = ProcessGroup(lambda: self._launch(target), output)
+
+    def _launch(self, target: Target) -> NoReturn:
+        """Stay above the shell, so that a program that it leaves running is still counted."""
+        target = private_copy(target)
+        if not (shell := os.fork()):
+            become(target, self._listener.address)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                pid, status = os.wait()
+                if pid == shell and (code := os.waitstatus_to_exitcode(status)):
+                    os._exit(code if code > 0 else 128 - code)  # as a shell reports a signal
+        os._exit(0)
 
     def _admit(self, limit: float) -> Connection:
         who, deadline = f"the {self._role.name}", time.monotonic() + limit
 
         def require_hope(missing: list[Code]) -> None:
-            # A launcher script may end well, and leave its program running.
-            code = self.process.wait(0)
-            if code is not None and not (code == 0 and self.process.signal(0)):
+            if self.process.wait(0) is not None:
                 raise PeerError(f"{who} {self.process.fate} before it connected")
             if time.monotonic() > deadline:
                 raise PeerError(f"{who} did not connect to {self._listener.address} in {limit:g} s")

@@ -85,20 +85,13 @@ class ProcessGroup(Generic[T]):
                 time.sleep(min(0.0002 + waited / 4, 0.02))
         return self.returncode
 
-    def signal(self, number: int) -> bool:
-        """Send the whole group a signal. False if none of it is left."""
-        try:
-            os.killpg(self.pid, number)
-        except OSError:
-            return False
-        return True
-
     def end(self, grace: float = 0) -> None:
         """Give the leader `grace` seconds to finish, and then kill the group."""
         if not self._results.closed:
             if self.wait(grace) is None:
                 os.kill(self.pid, signal.SIGKILL)  # it may not lead its group yet
-            self.signal(signal.SIGKILL)
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
             self.wait(float("inf"))
             self._results.close()
             os.close(self._lifeline)
@@ -125,7 +118,24 @@ def die_with_parent(lifeline: int) -> None:
     watch.register(lifeline, select.POLLIN)
     if watch.poll(0):  # it was closed already
         os._exit(1)
-    if sys.platform == "linux":  # orphans stay among our descendants, where they can be found
+    _adopt_orphans()
+
+
+def end_all_with_parent(lifeline: int) -> None:
+    """As `die_with_parent`, for a process that can first kill descendants that left its group."""
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        kill_descendants(os.getpid())
+        os._exit(1)
+
+    _adopt_orphans()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _adopt_orphans() -> None:
+    """They then stay among our descendants, where they can be found."""
+    if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 

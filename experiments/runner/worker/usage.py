@@ -26,15 +26,15 @@ class Usage(NamedTuple):
         return None
 
 
-def usage_of(pid: int, with_memory: bool = False, with_leader: bool = True) -> Usage:
-    """Memory is the proportional set size, in which pages that processes share count once."""
+def usage_of(pid: int, with_memory: bool = False) -> Usage:
+    """Pages that its processes share count once, and those shared with the worker not at all."""
     cpu_seconds, memory = 0.0, 0
     with contextlib.suppress(psutil.Error):
         leader = psutil.Process(pid)
-        for process in [leader] * with_leader + leader.children(recursive=True):
+        for process in [leader, *leader.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
                 cpu_seconds += sum(process.cpu_times()[:4])  # its own, and its finished children's
                 if with_memory:
                     info = process.memory_full_info()
-                    memory += getattr(info, "pss", info.uss)
+                    memory += info.uss if process is leader else getattr(info, "pss", info.uss)
     return Usage(cpu_seconds, memory)
