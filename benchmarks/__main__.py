@@ -5,7 +5,16 @@ import sys
 
 from benchmarks.table import show
 
-NAMES = ("neighbours", "poly_step", "sockets", "interfaces", "policies", "runs", "deep")
+NAMES = (
+    "neighbours",
+    "poly_step",
+    "sockets",
+    "interfaces",
+    "policies",
+    "runs",
+    "fresh_tasks",
+    "deep",
+)
 
 chosen = [word for word in sys.argv[1:] if word != "--quick"] or NAMES
 if not set(chosen) <= set(NAMES):

@@ -25,7 +25,7 @@ def order(results):
     return [(standing.rank, standing.agent) for standing in results.leaderboard]
 
 
-def test_scores_run_from_random_to_best_known(tmp_path):
+def test_scores_run_from_random_to_best(tmp_path):
     results = load(
         write_folder(tmp_path, {"a": {BANDIT: [RANDOM, BEST, RANDOM + HALF, RANDOM - HALF]}})
     )

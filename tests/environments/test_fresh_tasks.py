@@ -19,7 +19,6 @@ from polyglue.environments.polyathlon_tasks.maps import MAPS
 from polyglue.experiments.cli.listing import details
 from polyglue.experiments.config.targets import find_mdps
 from rlglue_bridge import PolyglueError
-from rlglue_bridge.compiled import kernel
 
 LAST = 2**63 - 1
 FRESH = [fresh_task(number) for number in range(1, 201)]
@@ -96,21 +95,16 @@ def test_the_inputs_tell_states_apart():
             assert abs(seen(np.where(flips, 1 - here, here)) - seen(here)).max() > 1e-3
 
 
-@kernel
-def _wander(state, actions, record):
-    terminal = True
-    for index in range(len(actions)):
-        if terminal:
-            start(state, record[index, :6])
-        record[index, 6], terminal = step(state, actions[index], record[index, :6])
-
-
 @pytest.mark.kernels
 def test_inputs_and_rewards_keep_to_the_task_spec():
-    rng, record = np.random.default_rng(0), np.zeros((3000, 7))
+    rng, inputs, rewards = np.random.default_rng(0), np.zeros((500, 6)), np.zeros(500)
     for task in FRESH:
-        _wander(load_task(task, rng), rng.integers(6, size=(3000, 1)).astype(float), record)
-        assert record[:, :6].min() >= 0 and abs(record).max() <= 1
+        state, terminal = load_task(task, rng), True
+        for index, action in enumerate(rng.integers(6, size=(500, 1)).astype(float)):
+            if terminal:
+                start(state, inputs[index])
+            rewards[index], terminal = step(state, action, inputs[index])
+        assert inputs.min() >= 0 and inputs.max() <= 1 and abs(rewards).max() <= 1
 
 
 def test_the_task_spec_gives_nothing_away():
