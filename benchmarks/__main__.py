@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from benchmarks.table import show
+from benchmarks.speed.table import show
 
 NAMES = (
     "neighbours",
@@ -20,6 +20,6 @@ chosen = [word for word in sys.argv[1:] if word != "--quick"] or NAMES
 if not set(chosen) <= set(NAMES):
     sys.exit(f"choose benchmarks from: {' '.join(NAMES)}")
 for name in chosen:
-    module = importlib.import_module(f"benchmarks.{name}")
+    module = importlib.import_module(f"benchmarks.speed.{name}")
     print(f"\n### {name}\n")
     show(module.measure(quick="--quick" in sys.argv))

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.trivial import TrivialEnvironment
+from benchmarks.speed.trivial import TrivialEnvironment
 from rlglue_bridge import PolyglueError, Transition, Value, parse_task_spec
 from rlglue_bridge.classic.utils.TaskSpecVRLGLUE3 import TaskSpecParser
 from rlglue_bridge.rlviz import messages as rlviz

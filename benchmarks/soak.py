@@ -5,7 +5,7 @@ import sys
 
 import psutil
 
-from benchmarks.sockets import four_programs
+from benchmarks.speed.sockets import four_programs
 
 steps = int(float(sys.argv[1])) if sys.argv[1:] else 10_000_000
 with four_programs(doubles=6) as (core, others):

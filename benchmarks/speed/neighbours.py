@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
-from benchmarks.table import Row, show
+from benchmarks.speed.table import Row, show
 from polyglue.agents.knn.learner import place_points
 from polyglue.agents.knn.search import Search, find_neighbours, new_search
 from polyglue.agents.knn.tree import build_tree, points_of

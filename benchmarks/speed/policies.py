@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 
 import polyglue
-from benchmarks.table import Row, show
+from benchmarks.speed.table import Row, show
 from polyglue.experiments.learning.tasks import Task
 from polyglue.experiments.loops.agent import LoopAgent
 from polyglue.experiments.protocol import prove

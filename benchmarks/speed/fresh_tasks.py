@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.table import Row
+from benchmarks.speed.table import Row
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.environments.polyathlon.dynamics import start, step
 from polyglue.environments.polyathlon.state import PolyathlonState

@@ -14,14 +14,14 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks.echo import echo_seconds
-from benchmarks.table import Row, show
+from benchmarks.speed.echo import echo_seconds
+from benchmarks.speed.table import Row, show
 from polyglue import run
 from rlglue_bridge.remote import RemoteCore
 from rlglue_bridge.wire.connection import Address
 
-_TRIVIAL = (sys.executable, "-m", "benchmarks.trivial")
-_AGENT = "benchmarks.trivial:TrivialAgent"
+_TRIVIAL = (sys.executable, "-m", "benchmarks.speed.trivial")
+_AGENT = "benchmarks.speed.trivial:TrivialAgent"
 
 
 def hosted_seconds(mdp: str, agent: str, steps: int, transport: str = "socket") -> float:
@@ -86,7 +86,6 @@ def measure(quick: bool) -> Iterator[Row]:
         ("`poly` on proving5, a bandit", "polyathlon/proving5", "poly"),
         ("`random` on proving4", "polyathlon/proving4", "random"),
         ("a Python agent on proving4", "polyathlon/proving4", _AGENT),
-        ("a Python agent and environment", "benchmarks.trivial:TrivialEnvironment", _AGENT),
     ):
         yield _row(f"`run`: {case}", "echo + direct", partial(_under_run, mdp, agent, steps), quick)
     for doubles, count in ((6, steps // 4), (100_000, 1000), (1_000_000, 100)):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.table import Row, show
+from benchmarks.speed.table import Row, show
 from polyglue.agents.deep import dqn, sac
 from polyglue.agents.deep.network import Network
 from polyglue.agents.simd import LANES, Singles, load, multiply_add, repeat, store

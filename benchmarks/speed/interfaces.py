@@ -1,24 +1,33 @@
-"""Each agent on each family that it suits, through each interface, and at ten times the size."""
+"""Each learner through each interface, and at ten times the size."""
 
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
 
-from benchmarks.echo import echo_seconds
-from benchmarks.sockets import hosted_seconds
+from benchmarks.speed.echo import echo_seconds
+from benchmarks.speed.sockets import hosted_seconds
+from benchmarks.speed.table import Row, show
+from benchmarks.speed.trivial import TrivialAgent, TrivialEnvironment
 from benchmarks.synthetic import Drift, DriftSettings
-from benchmarks.table import Row, show
-from benchmarks.trivial import TrivialAgent, TrivialEnvironment
 from polyglue.experiments.config.loading import construct, make_environment
 from polyglue.experiments.config.targets import find_mdps
 from polyglue.experiments.episodes import Episodes
 from polyglue.experiments.protocol import prove, spend_budget
-from polyglue.experiments.registry import AGENTS, bundled_class
-from rlglue_bridge import Agent, Environment, PolyglueError
+from polyglue.experiments.registry import bundled_class
+from rlglue_bridge import Agent, Environment
 from rlglue_bridge.glue import Glue
 
-MDPS = ("polyathlon/proving3", "helicopter/train0", "khepera/discrete", "khepera/continuous")
+# Each learner on its own kind of task, and the share of the usual steps that it gets.
+CASES = (
+    ("poly", "polyathlon/proving3", 1),
+    ("knn-td", "polyathlon/proving3", 1),
+    ("ace", "polyathlon/proving3", 0.5),
+    ("sarsa", "polyathlon/proving3", 1),
+    ("dqn", "polyathlon/proving3", 0.25),
+    ("sac", "khepera/continuous", 0.15),
+    ("neuro", "helicopter/train0", 1),
+    ("som", "khepera/discrete", 1),
+)
 
 
 def direct_step(agent: Agent, environment: Environment, steps: int) -> float:
@@ -37,45 +46,32 @@ def python_step(agent: Agent, environment: Environment, steps: int) -> float:
     return 1e6 * (time.perf_counter() - start) / steps
 
 
-def suited(agent: Any, environment: Any) -> bool:
-    try:
-        agent.check_task(environment.task_spec)
-    except PolyglueError:
-        return False
-    return True
-
-
-def by_interface(steps: int) -> Iterator[Row]:
-    calls = python_step(TrivialAgent(), TrivialEnvironment(), steps)
-    for name in AGENTS:
-        for mdp in find_mdps(MDPS):
-            agent, environment = construct(bundled_class(name), {}), make_environment(mdp)
-            if not suited(agent, environment):
-                continue
-            case = f"`{name}` on {mdp.name}"
-            direct = direct_step(agent, environment, steps)
-            longer = direct_step(agent, environment, 10 * steps)
-            yield Row(f"{case}, direct, 10x steps", longer, "direct", direct, "µs")
-            python = python_step(agent, environment, steps)
-            yield Row(f"{case}, Python calls", python, "direct + empty calls", direct + calls, "µs")
-            socket = 1e6 * hosted_seconds(mdp.name, name, steps)
-            limit = direct + 1e6 * echo_seconds(6, steps // 4)
-            yield Row(f"{case}, socket", socket, "direct + echo", limit, "µs")
+def by_interface(usual: int) -> Iterator[Row]:
+    calls = python_step(TrivialAgent(), TrivialEnvironment(), usual)
+    for name, task, share in CASES:
+        steps, [mdp] = int(share * usual), find_mdps([task])
+        agent, environment = construct(bundled_class(name), {}), make_environment(mdp)
+        case = f"`{name}` on {task}"
+        direct = direct_step(agent, environment, steps)
+        longer = direct_step(agent, environment, 10 * steps)
+        yield Row(f"{case}, direct, 10x steps", longer, "direct", direct, "µs")
+        python = python_step(agent, environment, steps)
+        yield Row(f"{case}, Python calls", python, "direct + empty calls", direct + calls, "µs")
+        socket = 1e6 * hosted_seconds(task, name, steps)
+        limit = direct + 1e6 * echo_seconds(6, usual // 4)
+        yield Row(f"{case}, socket", socket, "direct + echo", limit, "µs")
 
 
 def by_width(steps: int) -> Iterator[Row]:
-    for name in AGENTS:
+    for name in ("poly", "knn-td", "ace", "sarsa", "som"):
         agent, usual = construct(bundled_class(name), {}), Drift(DriftSettings())
-        if name == "random" or not suited(agent, usual):
-            continue
         linear = 10 * direct_step(agent, usual, steps)
         for case, wider in (
             ("60 inputs", DriftSettings(inputs=60)),
             ("60 actions", DriftSettings(actions=60)),
         ):
-            if suited(agent, Drift(wider)):
-                ours = direct_step(agent, Drift(wider), steps if "actions" in case else steps // 5)
-                yield Row(f"`{name}`, {case}", ours, "10x its step with 6", linear, "µs")
+            ours = direct_step(agent, Drift(wider), steps if "actions" in case else steps // 40)
+            yield Row(f"`{name}`, {case}", ours, "10x its step with 6", linear, "µs")
 
 
 def plain_python(steps: int) -> Iterator[Row]:
@@ -86,7 +82,7 @@ def plain_python(steps: int) -> Iterator[Row]:
         action = agent.agent_step(transition.r, transition.o)
     bare = 1e6 * (time.perf_counter() - start) / steps
     ours = direct_step(agent, environment, steps)
-    yield Row("plain Python agent and environment, direct", ours, "unchecked loop", bare, "µs")
+    yield Row("plain Python agent and environment, in `prove`", ours, "unchecked loop", bare, "µs")
 
 
 def against_gymnasium(steps: int) -> Iterator[Row]:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 from scipy.spatial import cKDTree
 
-from benchmarks.neighbours import seconds
-from benchmarks.table import Row, show
+from benchmarks.speed.neighbours import seconds
+from benchmarks.speed.table import Row, show
 from polyglue.agents.knn.learner import place_points
 from polyglue.agents.knn.poly import PolyAgent, PolySettings
 from polyglue.environments.polyathlon import Polyathlon

@@ -1,6 +1,6 @@
 """Programs that do as little as possible, so that only the plumbing is timed.
 
-python -m benchmarks.trivial agent | environment SIZE
+python -m benchmarks.speed.trivial agent | environment SIZE
 """
 
 import sys

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polyglue
-from benchmarks.table import Row, show
-from benchmarks.trivial import TrivialAgent
+from benchmarks.speed.table import Row, show
+from benchmarks.speed.trivial import TrivialAgent
 from polyglue.experiments.cli.new import write_starter
 from rlglue_bridge import Observation
 
