@@ -9,7 +9,7 @@ from rlglue_bridge.taskspec import Range, Space, TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
 from rlglue_bridge.values import Action, Observation, Transition, Value
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Action",
     "Agent",
