@@ -13,6 +13,7 @@ import numpy as np
 
 from rlglue_bridge import Action, Environment, Observation, TaskSpec, Transition
 from rlglue_bridge.errors import IllegalObservation, PolyglueError, missing_extra, unknown
+from rlglue_bridge.extra import EPISODE_RETURN
 from rlglue_bridge.interfaces import CutOff, following_seed, seed_in
 from rlglue_bridge.settings import Settings, setting
 
@@ -87,7 +88,7 @@ class GymnasiumTask(Environment):
         self.observations = Flattener(env.observation_space, f"gym/{self.name}'s observations")
         self.actions = Flattener(env.action_space, f"gym/{self.name}'s actions", is_action=True)
         spaces = self.observations.flat_space, self.actions.flat_space
-        self.task_spec = str(TaskSpec(*spaces, extra=f"EnvName:{self.name}"))
+        self.task_spec = str(TaskSpec(*spaces, extra=f"EnvName:{self.name} {EPISODE_RETURN}"))
         # RL_episode counts the start as a step, so a limit of n + 1 makes n transitions.
         time_limit = spec and spec.max_episode_steps
         self.episode_limit: int = time_limit + 1 if time_limit else 0

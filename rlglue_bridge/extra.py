@@ -1,4 +1,7 @@
-"""A convention in a task spec's EXTRA text: the "this action will be ignored" flag.
+"""Conventions in a task spec's EXTRA text.
+
+`Objective:EpisodeReturn` says that agents are judged by return per episode. Without it they are
+judged by reward per step, as in the 2009 protocol.
 
 `ActionIgnoredFlag:N` says that int N of the observation, counted from 0, is not zero whenever the
 environment will override the action that answers it. The agent must still send a legal action.
@@ -11,6 +14,13 @@ from rlglue_bridge.taskspec import TaskSpec
 
 _KEY = "ActionIgnoredFlag"
 _DECLARATION = re.compile(rf"(?<![^\s;,]){_KEY}:\s*([^\s;,]*)")
+_OBJECTIVE = re.compile(r"(?<![^\s;,])Objective:\s*EpisodeReturn(?![^\s;,])", re.IGNORECASE)
+EPISODE_RETURN = "Objective:EpisodeReturn"  # the word for EXTRA
+
+
+def seeks_episode_return(spec: TaskSpec) -> bool:
+    """Whether the task declares that return per episode is the objective."""
+    return _OBJECTIVE.search(spec.extra) is not None
 
 
 def declare_ignored_flag(index: int) -> str:
