@@ -7,19 +7,25 @@ With x the binary features of (s, a), Q = w·x, and Q' the value of the next pai
     w ← w + α (δ + Q - Q_old) z - α (Q - Q_old) x
     Q_old ← Q'
 
-Actions are ε-greedy, and weights start at 0. Departures: α falls slowly, a trace is dropped once
-it is tiny, and a tiling covers a subset of the inputs, so that a useless one spoils few tilings.
+Actions are ε-greedy. Q starts at an optimistic Q_0, which is done by leaving w at 0 and taking
+(1 - γ) Q_0 from each reward, and Q_0 from the last. Where the aim is reward per step, the mean
+reward is taken off too. Departures: α falls slowly, a trace is dropped once it is tiny, and a
+tiling covers a subset of the inputs, so that a useless one spoils few tilings.
 """
 
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from polyglue.agents.policies import arg_max, epsilon_greedy
 from polyglue.agents.spaces import (
+    TRIMMED,
     InputScaler,
     discrete_actions,
+    displace,
     input_scaler,
     require_inputs,
     scale_inputs,
@@ -35,34 +41,48 @@ from rlglue_bridge.compiled import (
     Ints,
     kernel,
 )
+from rlglue_bridge.compiled.saving import SavedAgent
+from rlglue_bridge.extra import seeks_episode_return
 from rlglue_bridge.settings import Settings, setting
 from rlglue_bridge.taskspec import TaskSpec
 
 MAX_INPUTS = 10_000
 SLOTS = 2**15  # weights per tiling
 SMALLEST_TRACE = 1e-3
+MEAN_STEPS = 10_000  # the mean reward is of about this many
 _MOST_LISTED = 10_000  # subsets; beyond it they are drawn instead
 
 
 @dataclass(frozen=True)
 class SarsaSettings(Settings):
-    step_size: float = setting(0.15, "α times the number of tilings", 0, 1)
+    """The settings of `sarsa`."""
+
+    step_size: float = setting(0.25, "α times the number of tilings", 0, 1)
     halving_steps: int = setting(100_000, "α is divided by 1 + steps / this", 1, 10**15)
     trace_decay: float = setting(0.85, "λ", 0, 0.99)
     discount: float = setting(0.993, "γ; the task's own is used if that is lower", 0, 1)
-    epsilon: float = setting(0.01, "the chance of a random action", 0, 1)
+    epsilon: float = setting(0.005, "the chance of a random action", 0, 1)
+    optimism: float = setting(1.0, "every Q at first, in ranges of the rewards", 0, 1000)
+    centre_rewards: bool = setting(True, "subtract the mean, where reward per step is the aim")
     tilings: int = setting(64, "how many tilings there are", 1, 256)
     tiles: int = setting(7, "tiles across the range of an input", 1, 1000)
     inputs_per_tiling: int = setting(4, "the most inputs that one tiling covers", 1, 32)
 
 
 class SarsaState(AgentState):
+    """The weights and their traces."""
+
     step_size: float  # α at the start
     halving_steps: int
     discount: float
     trace_decay: float
     epsilon: float
+    optimism: float
+    centre_rewards: bool
+    highest: Floats  # the two highest rewards
+    lowest: Floats  # the two lowest, negated
     actions: Floats2
+    values: Floats  # of the actions, for the latest observation
     scaler: InputScaler
     tilings: Tilings
     tiles: Tiles  # of the latest observation
@@ -73,6 +93,7 @@ class SarsaState(AgentState):
     traced_count: int = 0
     steps: int = 0
     old_value: float = 0.0
+    mean_reward: float = 0.0
     acted: bool = False  # whether `features` awaits its reward
 
 
@@ -82,34 +103,43 @@ def _feature(state: SarsaState, tiling: int, choice: int) -> int:
 
 
 @kernel
-def _value(state: SarsaState, choice: int) -> float:
-    value = 0.0
-    for tiling in range(len(state.tiles)):
-        value += state.weights[_feature(state, tiling, choice)]
-    return value
+def _evaluate(state: SarsaState, observation: Floats, learn: bool) -> None:
+    scale_inputs(state.scaler, observation, learn)
+    find_tiles(state.tilings, state.scaler.scaled, SLOTS, state.tiles)
+    for choice in range(len(state.values)):
+        value = 0.0
+        for tiling in range(len(state.tiles)):
+            value += state.weights[_feature(state, tiling, choice)]
+        state.values[choice] = value
 
 
 @kernel
 def _choose(state: SarsaState, observation: Floats) -> int:
-    scale_inputs(state.scaler, observation, not state.frozen)
-    find_tiles(state.tilings, state.scaler.scaled, SLOTS, state.tiles)
-    if not state.frozen and state.rng.random() < state.epsilon:
-        return int(state.rng.random() * len(state.actions))
-    best, best_value, ties = 0, -math.inf, 0
-    for choice in range(len(state.actions)):
-        value = _value(state, choice)
-        if value > best_value:
-            best, best_value, ties = choice, value, 1
-        elif value == best_value and not state.frozen:
-            ties += 1
-            best = choice if state.rng.random() * ties < 1 else best
-    return best
+    _evaluate(state, observation, not state.frozen)
+    if state.frozen:
+        return arg_max(state.values)
+    return epsilon_greedy(state.values, state.epsilon, state.rng)
 
 
 @kernel
-def _learn(state: SarsaState, reward: float, next_value: float) -> None:
+def _shaped(state: SarsaState, reward: float, ended: bool) -> float:
+    """The reward as the weights see it: less the mean, and less its share of the optimism."""
+    state.mean_reward += (reward - state.mean_reward) / min(state.steps + 1, MEAN_STEPS)
+    displace(state.highest, reward)
+    displace(state.lowest, -reward)
+    spread = state.highest[-1] + state.lowest[-1]  # one wild reward does not count
+    # While every reward has been 0, any optimism will do, and a tiny one is soon forgotten.
+    initial = state.optimism * (spread if spread > 0 else abs(state.mean_reward) or 1e-12)
+    reward -= initial * (1 if ended else 1 - state.discount)
+    # A reset counts as an unpaid step, which settles the tasks in which every step pays the same.
+    return reward - state.centre_rewards * (1 + ended) * state.mean_reward
+
+
+@kernel
+def _learn(state: SarsaState, reward: float, next_value: float, ended: bool) -> None:
     if state.frozen or not state.acted:
         return
+    reward = _shaped(state, reward, ended)
     w, z, traced = state.weights, state.traces, state.traced
     alpha = state.step_size / (1 + state.steps / state.halving_steps)
     decay = state.discount * state.trace_decay
@@ -167,13 +197,13 @@ def _start(state: SarsaState, observation: Floats, action: Floats) -> None:
 @kernel
 def _step(state: SarsaState, reward: float, observation: Floats, action: Floats) -> None:
     choice = _choose(state, observation)
-    _learn(state, reward, _value(state, choice))
+    _learn(state, reward, state.values[choice], False)
     _take(state, choice, action)
 
 
 @kernel
 def _end(state: SarsaState, reward: float) -> None:
-    _learn(state, reward, 0.0)
+    _learn(state, reward, 0.0, True)
     _forget_traces(state)
 
 
@@ -191,23 +221,35 @@ class Sarsa(CompiledAgent[SarsaSettings, SarsaState]):
 
     settings_type = SarsaSettings
     kernels = AgentKernels(_start, _step, _end)
+    renamed_fields = ":optimism :centre_rewards :highest :lowest :values :mean_reward :extremes"
+
+    def saved_settings(self, saved: SavedAgent) -> dict[str, Any]:
+        """Format version 1 had no optimism and no centring."""
+        return {"optimism": 0.0, "centre_rewards": False} | saved.settings
+
+    def action_values(self, observation: Floats) -> Floats:
+        """Q for each action, less the optimism that they all began with."""
+        _evaluate(self.state, np.array(observation, dtype=np.float64), False)
+        return self.state.values.copy()
 
     def check(self, spec: TaskSpec) -> None:
         require_inputs(spec, MAX_INPUTS)
         discrete_actions(spec)
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> SarsaState:
-        settings, inputs = self.settings, spec.observations.size
+        settings, inputs, actions = self.settings, spec.observations.size, discrete_actions(spec)
         count, axes = settings.tilings, min(settings.inputs_per_tiling, inputs)
         low, high = spec.observations.bounds()
         cuts = np.full(inputs, float(settings.tiles))
-        # In every other tiling, each value of a bounded int input has a tile to itself.
+        # In every other tiling, each value of a bounded int input has a tile to itself. A lone int
+        # may be a mere label, so that holds in all its tilings.
         whole = (np.arange(inputs) < spec.observations.int_count) & np.isfinite(high - low)
         exact_cuts = np.where(whole, high - low, cuts)
         tilings = blank_tilings(count, axes)
         for tiling, subset in enumerate(_subsets(inputs, axes, count, rng)):
             tilings.source[tiling, : len(subset)] = subset
-            tilings.cuts[tiling, : len(subset)] = (exact_cuts if tiling % 2 else cuts)[subset]
+            exact = tiling % 2 or inputs == 1
+            tilings.cuts[tiling, : len(subset)] = (exact_cuts if exact else cuts)[subset]
         tilings.offset[:] = rng.random((count, axes))
         return SarsaState(
             rng=rng,
@@ -216,8 +258,13 @@ class Sarsa(CompiledAgent[SarsaSettings, SarsaState]):
             discount=min(settings.discount, 1.0 if spec.discount is None else spec.discount),
             trace_decay=settings.trace_decay,
             epsilon=settings.epsilon,
-            actions=discrete_actions(spec),
-            scaler=input_scaler(spec),
+            optimism=settings.optimism,
+            centre_rewards=settings.centre_rewards and not seeks_episode_return(spec),
+            highest=np.full(2, -np.inf),
+            lowest=np.full(2, -np.inf),
+            actions=actions,
+            values=np.zeros(len(actions)),
+            scaler=input_scaler(spec, TRIMMED),
             tilings=tilings,
             tiles=np.zeros(count, dtype=np.int32),
             weights=np.zeros(count * SLOTS),

@@ -1,139 +1,166 @@
-"""`ace`: Q-learning by replay, on tilings that the agent lays out for itself.
+"""`ace`: a tabular model where observations repeat exactly, and tile-coded Q(λ) elsewhere.
 
-Episodes are joined into one stream, in which an ending leads to the next start, so the agent
-seeks reward per step. Each step replays runs of remembered steps backwards, towards
-
-    target(s, a) = r + γ (G(s') - c - κ (max Q(s, ·) - Q(s, a)))
-    G(s') = max Q(s', ·) + β novelty(s') + λ (target(s', a') - Q(s', a'))
-
-where r is centred and divided by the range of rewards, c keeps the values near 0, and κ widens
-the gaps between actions (Baird's advantage learning). As in Watkins's Q(λ), the last term applies
-only where a' is greedy; elsewhere G is lowered a little. Whenever the experience has doubled, the
-inputs are judged and the tilings laid afresh. The combination is ours; docs/ace.md has the rest.
+Every step goes into one replay buffer. As that grows, the agent selects the signals that make up
+the state (`feature_selection.py`), and rebuilds one of two learners from the buffer: `tabular.py`
+if those states recur, and `q_learning.py` if not. docs/ace.md has the rest.
 """
 
-import math
+from typing import Any
 
 import numpy as np
 
-from polyglue.agents.ace.layout import locate
-from polyglue.agents.ace.learner import Learner, new_learner, rebuild, replay
-from polyglue.agents.ace.memory import CONTINUED, ENDED, UNKNOWN, below, index_of
-from polyglue.agents.ace.outlook import is_bandit, note_reward
+from polyglue.agents.ace import feature_selection, migration, q_learning, tabular
+from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, index_of
+from polyglue.agents.ace.rewards import close_episode, note_reward
 from polyglue.agents.ace.settings import AceSettings
-from polyglue.agents.ace.values import OWN, count_try, count_visit, read
+from polyglue.agents.policies import arg_max
 from polyglue.agents.spaces import discrete_actions, require_inputs, write_action
-from polyglue.agents.tiles import Tiles
 from rlglue_bridge.compiled import AgentKernels, AgentState, CompiledAgent, Floats, Floats2, kernel
+from rlglue_bridge.compiled.saving import SavedAgent
 from rlglue_bridge.taskspec import TaskSpec
 
 MAX_INPUTS = 256
-RUN, LATEST_RUN = 32, 8  # steps in a replayed run, and in the one that ends at the present
-PERSISTENCE = 0.85  # the correlation of a whim from one step to the next
-BANDIT_DEVIATION = 2.0  # in reward ranges, before the `whim` setting scales it
-_UNTRIED = 1e3  # more than any gap between values
-_HUGE = 1e100  # numbers are held within this, so that their differences stay finite
+FEW_STATES = 1024  # so many states of discrete inputs get a table before they have recurred
+_HUGE = 1e100  # numbers are held within this, so that their squares stay finite
 
 
 class AceState(AgentState):
+    """`learner` owns the buffer and the statistics of rewards, which `model` reads too."""
+
     actions: Floats2
-    learner: Learner
-    signals: Floats  # the latest inputs, then their changes over the last step
-    tiles: Tiles
-    whims: Floats  # per action: slowly changing standard normal noise
-    whim: float
-    replays: int
+    selection: feature_selection.Selection
+    model: tabular.Model
+    learner: q_learning.Learner
+    signals: Floats  # the latest inputs, then their latest changes in this episode
+    action_values: Floats
+    allow_table: bool
+    select_inputs: bool
+    use_changes: bool
+    hold_changes: bool
+    tabular: bool = True  # whether `model` is in charge
     next_rebuild: int = 64
     acted: bool = False  # whether the last remembered step awaits its reward
 
 
 @kernel
-def _remember_and_learn(state: AceState) -> None:
-    learner, memory = state.learner, state.learner.memory
-    t = index_of(memory, memory.steps)
-    for i in range(len(state.signals)):
-        memory.signals[t, i] = state.signals[i]
-    for i in range(len(state.tiles)):
-        memory.tiles[t, i] = state.tiles[i]
-    memory.outcome[t] = UNKNOWN
-    memory.steps += 1
-    learner.outlook.episode_steps += 1
-    count_visit(learner.values, state.tiles)
-    for run in range(state.replays + 1):
-        latest = run == state.replays
-        age = 0 if latest else below(state.rng, min(memory.steps, len(memory.choice)))
-        replay(learner, memory.steps - 1 - age, LATEST_RUN if latest else RUN)
+def _states_recur(state: AceState) -> bool:
+    model, few, once = state.model, state.model.state_count <= FEW_STATES, 0
+    for number in range(1, model.state_count):
+        once += model.states[number, tabular.VISITS] <= 1
+    for i, used in enumerate(state.selection.used):
+        few &= state.selection.discrete[i] >= used
+    return few or 2 * once < model.state_count
 
 
 @kernel
-def _choose(state: AceState) -> int:
-    """Thompson sampling, with draws that persist so that a trial lasts several steps."""
-    learner, whims, sums = state.learner, state.whims, state.learner.values.whole_sums
-    read(learner.values, state.tiles, sums)
-    bandit = is_bandit(learner.outlook)
-    deviation = state.whim * (BANDIT_DEVIATION if bandit else math.sqrt(learner.error_variance))
-    best, best_value = 0, -math.inf
-    for choice in range(len(whims)):
-        value = np.float64(sums[OWN + choice])
-        if not state.frozen:
-            whims[choice] *= PERSISTENCE
-            whims[choice] += math.sqrt(1 - PERSISTENCE**2) * state.rng.standard_normal()
-            doubt = sums[OWN + len(whims) + choice] / len(state.tiles)
-            value += whims[choice] * (deviation * math.sqrt(doubt) + 1e-9)  # 1e-9 breaks ties
-            if learner.layout.labelled and doubt > 0.75:  # labels share nothing: try each action
-                value += _UNTRIED
-        if value > best_value:
-            best, best_value = choice, float(value)
-    return best
+def _rebuild(state: AceState) -> None:
+    """Select the signals, choose the learner, and fit it to the buffer."""
+    selection, learner, buffer = state.selection, state.learner, state.learner.buffer
+    used, discrete, inputs = selection.used, selection.discrete, len(state.signals) // 2
+    forced = 0 if state.select_inputs else inputs
+    feature_selection.describe(selection, buffer, state.rng)
+    regressed = not (state.tabular and discrete.all())  # it is slow with many inputs
+    if regressed:
+        feature_selection.find_predictors(selection, buffer, state.use_changes)
+    for i in range(len(used)):
+        # Errors from tiles depend on almost anything that is linked to the state.
+        is_fit = selection.candidate[i] and (i < inputs or discrete[i] * selection.persistent[i])
+        is_fit = (state.tabular and discrete[i]) or is_fit
+        selection.candidate[i] = is_fit and not used[i] and (i < inputs or state.use_changes)
+    if state.tabular:
+        tabular.fill_errors(state.model, buffer, learner.rewards)
+    else:
+        q_learning.fill_errors(learner)
+    feature_selection.prove(selection, buffer, int(state.tabular))
+    for i in range(len(used)):
+        found = selection.persistent[i] if discrete[i] else selection.predictor[i]
+        used[i] = selection.proven[i] or (i < inputs and found) or i < forced
+    fits = state.allow_table and tabular.recount(state.model, buffer, learner.rewards, used)
+    state.tabular = fits and _states_recur(state)
+    if not state.tabular:
+        if not regressed:
+            feature_selection.find_predictors(selection, buffer, state.use_changes)
+        for i in range(len(used)):
+            used[i] = selection.proven[i] or selection.predictor[i] or i < forced
+        q_learning.retile(learner, selection, state.rng)
+
+
+@kernel
+def _evaluate(state: AceState, signals: Floats) -> None:
+    if state.tabular:
+        number = tabular.find_state(state.model, signals, state.selection.used, False)
+        for choice in range(len(state.actions)):
+            state.action_values[choice] = tabular.backup(state.model, number, choice)[0]
+    else:
+        q_learning.evaluate(state.learner, signals, state.action_values)
+
+
+@kernel
+def _learn_and_choose(state: AceState) -> int:
+    learner, buffer, model = state.learner, state.learner.buffer, state.model
+    t = index_of(buffer, buffer.steps)
+    for i, signal in enumerate(state.signals):
+        buffer.signals[t, i] = signal
+    buffer.outcome[t], buffer.target[t] = UNKNOWN, 0.0
+    buffer.steps, buffer.size = buffer.steps + 1, max(buffer.size, t + 1)
+    due = state.next_rebuild <= buffer.steps == buffer.size
+    if state.tabular:
+        number = tabular.find_state(model, state.signals, state.selection.used, True)
+        buffer.state[t], due = number, due or number == 0  # 0 if the table is full
+        tabular.count_step(model, buffer, learner.rewards, index_of(buffer, t - 1))
+    if due:
+        _rebuild(state)
+        state.next_rebuild = buffer.steps * 3 // 2
+    if state.tabular:
+        buffer.choice[t] = tabular.explore(model, learner.rewards, buffer.state[t], state.rng)
+    else:
+        buffer.choice[t] = q_learning.learn_and_choose(learner, state.rng)
+    return int(buffer.choice[t])
 
 
 @kernel
 def _act(state: AceState, action: Floats) -> None:
-    learner, memory = state.learner, state.learner.memory
     state.acted = not state.frozen
-    if state.acted and memory.steps == state.next_rebuild and memory.steps <= len(memory.choice):
-        rebuild(learner, state.rng)
-        state.next_rebuild *= 2
-    locate(learner.layout, state.signals, state.tiles)
-    if state.acted:
-        _remember_and_learn(state)
-    choice = _choose(state)
-    if state.acted:
-        memory.choice[index_of(memory, memory.steps - 1)] = choice
-        count_try(learner.values, state.tiles, choice)
+    if state.frozen:
+        _evaluate(state, state.signals)
+    choice = arg_max(state.action_values) if state.frozen else _learn_and_choose(state)
     write_action(state.actions, choice, action)
 
 
-@kernel(inline="always")
-def _tame(x: float) -> float:
-    return min(max(x, -_HUGE), _HUGE)
+@kernel
+def _observe(signals: Floats, observation: Floats, hold_changes: bool) -> None:
+    for i in range(len(observation)):
+        x = min(max(observation[i], -_HUGE), _HUGE)
+        if x != signals[i] or not hold_changes:
+            signals[i], signals[len(observation) + i] = x, x - signals[i]
 
 
-@kernel(inline="always")
+@kernel
 def _record(state: AceState, reward: float, ended: bool) -> None:
     if state.acted and not state.frozen:
-        memory = state.learner.memory
-        t = index_of(memory, memory.steps - 1)
-        memory.reward[t] = note_reward(state.learner.outlook, _tame(reward), ended)
-        memory.outcome[t] = ENDED if ended else CONTINUED
+        learner, reward = state.learner, min(max(reward, -_HUGE), _HUGE)
+        t = index_of(learner.buffer, learner.buffer.steps - 1)
+        learner.buffer.reward[t], learner.buffer.outcome[t] = reward, ENDED if ended else CONTINUED
+        note_reward(learner.rewards, reward)
+        if ended:
+            close_episode(learner.rewards)
+        q_learning.note_evidence(learner, reward, ended)
     state.acted = False
 
 
 @kernel
 def _start(state: AceState, observation: Floats, action: Floats) -> None:
-    for i in range(len(observation)):
-        state.signals[i], state.signals[len(observation) + i] = _tame(observation[i]), 0.0
+    _observe(state.signals, observation, state.hold_changes)
+    state.signals[len(observation) :].fill(0.0)
     if not state.frozen:
-        state.learner.outlook.episode_steps = 0
+        close_episode(state.learner.rewards)
     _act(state, action)
 
 
 @kernel
 def _step(state: AceState, reward: float, observation: Floats, action: Floats) -> None:
     _record(state, reward, False)
-    for i in range(len(observation)):
-        x = _tame(observation[i])
-        state.signals[i], state.signals[len(observation) + i] = x, x - state.signals[i]
+    _observe(state.signals, observation, state.hold_changes)
     _act(state, action)
 
 
@@ -143,7 +170,7 @@ def _end(state: AceState, reward: float) -> None:
 
 
 class Ace(CompiledAgent[AceSettings, AceState]):
-    """Q-learning by replay, on tilings that it lays out for itself, with directed exploration."""
+    """A general learner: a tabular model where states recur, and Q(λ) on tiles elsewhere."""
 
     settings_type = AceSettings
     kernels = AgentKernels(_start, _step, _end)
@@ -153,14 +180,33 @@ class Ace(CompiledAgent[AceSettings, AceState]):
         discrete_actions(spec)
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> AceState:
-        actions = discrete_actions(spec)
+        settings, actions = self.settings, discrete_actions(spec)
         return AceState(
             rng=rng,
             actions=actions,
-            learner=new_learner(self.settings, spec.observations, len(actions)),
+            selection=feature_selection.new_selection(spec.observations.size),
+            model=tabular.new_model(len(actions), settings.exploration),
+            learner=q_learning.new_learner(settings, spec, len(actions)),
             signals=np.zeros(2 * spec.observations.size),
-            tiles=np.zeros(self.settings.tilings, dtype=np.int32),
-            whims=np.zeros(len(actions)),
-            whim=self.settings.whim,
-            replays=self.settings.replays,
+            action_values=np.zeros(len(actions)),
+            allow_table=settings.tabular,
+            **{n: getattr(settings, n) for n in ("select_inputs", "use_changes", "hold_changes")},
         )
+
+    def action_values(self, observation: Floats) -> Floats:
+        """Values that rank the actions as the frozen agent would, if it saw `observation` next."""
+        signals = self.state.signals.copy()
+        _observe(signals, np.array(observation, dtype=np.float64), self.state.hold_changes)
+        _evaluate(self.state, signals)
+        values = self.state.action_values
+        tried = np.isfinite(values)
+        return np.where(tried, values, 2 * values.min(initial=0.0, where=tried) - 1)
+
+    def saved_settings(self, saved: SavedAgent) -> dict[str, Any]:
+        return migration.settings(saved.settings) if saved.version == 1 else saved.settings
+
+    def restore(self, saved: SavedAgent, state: AceState, generators: bool) -> None:
+        if saved.version == 1:
+            saved.migrate(state, migration.fill_state)
+        else:
+            super().restore(saved, state, generators)

@@ -1,88 +1,96 @@
 """Action values and visit counts. A tile has one row of a table, and a state sums its tiles."""
 
+from typing import Annotated
+
 import numpy as np
+from numpy.typing import NDArray
 
-from polyglue.agents.ace.rows import Singles2, add_from_rows, add_to_rows, new_table
-from polyglue.agents.simd import Singles
+from polyglue.agents.simd import LANES, Singles, aligned_zeros, load, repeat, store
 from polyglue.agents.tiles import Tiles
-from rlglue_bridge.compiled import State, kernel
+from rlglue_bridge.compiled import Floats, Floats2, State, kernel
 
-# The columns of a row. PACE is the tile's own step size, and SHARED a weight that all actions
-# share. From OWN on each action has a weight, and after those each has its doubt, 1 / (1 + tries).
-PACE, VISITS, NOVELTY, SHARED, OWN = range(5)
-SHARE = 0.62  # of an update, the part that goes to the shared weights
+# The columns of a row. SHARED is a weight of all the actions. From OWN on each action has a
+# weight, and after those each has its uncertainty, 1 / (1 + tries).
+STEP_SIZE, VISITS, NOVELTY, SHARED, OWN = range(5)
+SHARE = 0.68  # of an update, the part that goes to the shared weights
 MOST_ROWS, MOST_CELLS = 2**18, 2**24
+MOST_SIMILAR = 32  # with more actions, each learns for itself
 
 
 class Values(State):
-    table: Singles2
+    """Rows are padded to whole cache lines."""
+
+    table: Annotated[NDArray[np.float32], 2]
     sums: Singles  # over the tiles last read, up to the actions' weights
     whole_sums: Singles  # the same, with every column
     change: Singles  # an update, laid out as `sums` is
+    similarity: Floats2  # how far an update to one action moves another
     actions: int
 
 
 def new_values(actions: int) -> Values:
-    sums, change = new_table(2, OWN + actions)
-    whole_sums = new_table(1, OWN + 2 * actions)[0]
-    table = new_table(min(MOST_ROWS, MOST_CELLS // len(whole_sums)), len(whole_sums))
-    table[:, OWN + actions :] = 1
-    return Values(table=table, sums=sums, whole_sums=whole_sums, change=change, actions=actions)
-
-
-@kernel
-def clear(values: Values) -> None:
-    for row in range(len(values.table)):
-        for column in range(values.table.shape[1]):
-            values.table[row, column] = column >= OWN + values.actions
+    """Zeros."""
+    part, whole = (-(-(OWN + count * actions) // LANES) * LANES for count in (1, 2))
+    table = aligned_zeros(min(MOST_ROWS, MOST_CELLS // whole) * whole, np.float32)
+    return Values(
+        table=table.reshape(-1, whole),
+        sums=aligned_zeros(part, np.float32),
+        whole_sums=aligned_zeros(whole, np.float32),
+        change=aligned_zeros(part, np.float32),
+        similarity=np.eye(actions if actions <= MOST_SIMILAR else 0),
+        actions=actions,
+    )
 
 
 @kernel(inline="always")
 def read(values: Values, tiles: Tiles, sums: Singles) -> None:
-    for column in range(len(sums)):
-        sums[column] = 0
-    add_from_rows(values.table, tiles, sums)
+    """Sum the tiles' rows, 16 floats at a time. Replay spends its time here and in `update`."""
+    for lane in range(0, len(sums), LANES):
+        total = repeat(0.0)
+        for i in range(len(tiles)):
+            total = total + load(values.table, tiles[i] * values.table.shape[1] + lane)
+        store(sums, lane, total)
 
 
 @kernel(inline="always")
-def nudge(values: Values, tiles: Tiles, choice: int, amount: float) -> None:
-    """Add `amount` to the value of an action, in the visited state that was last read."""
-    sums, change = values.sums, values.change
-    shared, own = SHARE * amount, (1 - SHARE) * amount
-    change[SHARED], change[OWN + choice] = shared / sums[PACE], own / sums[PACE]
-    add_to_rows(values.table, tiles, change)
+def update(values: Values, tiles: Tiles, choice: int, amount: float) -> None:
+    """Add up to `amount` to an action's value, in the visited state that was last read."""
+    table, sums, change = values.table, values.sums, values.change
+    amount /= sums[STEP_SIZE]
+    change[SHARED], change[OWN + choice] = SHARE * amount, (1 - SHARE) * amount
+    for other in range(len(values.similarity)):
+        change[OWN + other] = (1 - SHARE) * amount * values.similarity[choice, other]
+    for lane in range(0, len(sums), LANES):
+        term = load(change, lane)
+        for i in range(len(tiles)):
+            place, step_size = tiles[i] * table.shape[1] + lane, table[np.uint32(tiles[i]), 0]
+            store(table, place, term * repeat(step_size) + load(table, place))
+        store(sums, lane, term * repeat(sums[STEP_SIZE]) + load(sums, lane))
     change[OWN + choice] = 0
-    sums[SHARED] += shared
-    sums[OWN + choice] += own
 
 
 @kernel
-def count_visit(values: Values, tiles: Tiles) -> None:
-    table = values.table
-    for row in tiles:
-        visits = table[row, VISITS] + np.float32(1)
-        table[row, VISITS] = visits
-        table[row, PACE] = np.float32(10 / (10 + visits)) ** np.float32(0.35)
-        table[row, NOVELTY] = 1 / (0.3 + visits)
+def count_visit(values: Values, tiles: Tiles, novelty_weights: Floats) -> None:
+    """A tile's step size and novelty fall with its visits."""
+    for tiling, tile in enumerate(tiles):
+        row = values.table[tile]
+        row[VISITS] += 1
+        row[STEP_SIZE] = np.float32(10 / (10 + row[VISITS])) ** np.float32(0.27)
+        row[NOVELTY] = novelty_weights[tiling] / (0.3 + row[VISITS])
 
 
 @kernel
 def count_try(values: Values, tiles: Tiles, choice: int) -> None:
+    """An action's uncertainty falls with its tries."""
     column = OWN + values.actions + choice
-    for row in tiles:
-        values.table[row, column] /= 1 + values.table[row, column]
+    for tile in tiles:
+        values.table[tile, column] /= 1 + values.table[tile, column]
 
 
 @kernel(inline="always")
-def value_of(values: Values, choice: int) -> float:
-    """In the state that was last read."""
-    return float(values.sums[SHARED] + values.sums[OWN + choice])
-
-
-@kernel(inline="always")
-def best_own(values: Values) -> float:
-    """The greatest of the actions' own sums, in the state that was last read."""
-    best = values.sums[OWN]
-    for choice in range(1, values.actions):
-        best = max(best, values.sums[OWN + choice])
-    return float(best)
+def value_and_gap(values: Values, choice: int) -> tuple[float, float]:
+    """An action's value, and how far it is below the best, in the state that was last read."""
+    best = own = values.sums[OWN + choice]
+    for other in range(values.actions):
+        best = max(best, values.sums[OWN + other])
+    return float(values.sums[SHARED] + own), float(best - own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polyglue.agents.knn.learner import KnnAgent, KnnSettings, Plan, count_points, end, start, step
-from polyglue.agents.spaces import discrete_actions
+from polyglue.agents.spaces import TRIMMED, discrete_actions
 from rlglue_bridge.compiled import AgentKernels
 from rlglue_bridge.settings import setting
 from rlglue_bridge.taskspec import Space, TaskSpec
@@ -40,6 +40,7 @@ class KnnTd(KnnAgent[KnnTdSettings]):
 
     settings_type = KnnTdSettings
     kernels = AgentKernels(start, step, end)
+    trimmed = TRIMMED
 
     def plan(self, spec: TaskSpec) -> Plan:
         settings, inputs = self.settings, spec.observations.size

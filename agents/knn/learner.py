@@ -196,6 +196,9 @@ KnnSettingsT = TypeVar("KnnSettingsT", bound=KnnSettings)
 class KnnAgent(CompiledAgent[KnnSettingsT, KnnState]):
     """Subclasses give `kernels` and `plan`."""
 
+    renamed_fields = ":extremes"
+    trimmed = 0  # wild values of an unbounded input, at each end, that do not sway its scale
+
     @abstractmethod
     def plan(self, spec: TaskSpec) -> Plan:
         """The settings for this task, with every `auto` resolved."""
@@ -221,7 +224,7 @@ class KnnAgent(CompiledAgent[KnnSettingsT, KnnState]):
         tree = build_tree(place_points(plan.layout, inputs, rng))
         return KnnState(
             rng=rng,
-            scaler=input_scaler(spec),
+            scaler=input_scaler(spec, self.trimmed),
             search=new_search(tree, plan.k),
             table=new_table(
                 plan.points, len(actions), plan.initial_value, settings.clear_other_traces

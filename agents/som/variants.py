@@ -28,7 +28,7 @@ class _MapAgent(CompiledAgent[SettingsT, SomState]):
     """Each agent is the double map with some parts switched off."""
 
     kernels = AgentKernels(start, step, end)
-    renamed_fields = "usual:moments closeness:neighbourhood"
+    renamed_fields = "usual:moments closeness:neighbourhood :extremes"
 
     def _actions(self, spec: TaskSpec) -> tuple[Floats2, tuple[int, int]]:
         """`SomState.actions`, and the rows and columns of the action map."""

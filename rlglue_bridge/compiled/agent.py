@@ -69,7 +69,9 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
     """Subclasses give `kernels`, `check` and `build`. Each init starts afresh, or from `load`."""
 
     kernels: AgentKernels
-    renamed_fields = ""  # "old:new ...": the State fields that format version 1 named otherwise
+    # "old:new ...": the State fields that format version 1 named otherwise. ":new" is one that it
+    # lacked, which keeps the value that `build` gave it.
+    renamed_fields = ""
     _entry = checked_call, (Binding._numba_type_, types.int64, types.float64)
     _frozen = False
     _saved: SavedAgent | None = None
@@ -82,6 +84,14 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
     @abstractmethod
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> AgentStateT:
         """The state of an agent that has learned nothing. Its shapes never depend on `rng`."""
+
+    def saved_settings(self, saved: SavedAgent) -> dict[str, Any]:
+        """A saved agent's settings. An agent whose settings have changed converts old ones here."""
+        return saved.settings
+
+    def restore(self, saved: SavedAgent, state: AgentStateT, generators: bool) -> None:
+        """Overwrite a freshly built state. One whose layout has changed converts old ones here."""
+        saved.restore(state, self.renamed_fields, generators)
 
     def check_task(self, task_spec: str) -> TaskSpec:
         """The parsed task spec, if the agent and what it has loaded suit the task."""
@@ -99,7 +109,7 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
         is_seeded = self.seed is not None
         state = self.build(spec, self.new_generator())
         if self._saved:
-            self._saved.restore(state, self.renamed_fields, generators=not is_seeded)
+            self.restore(self._saved, state, generators=not is_seeded)
         state.frozen = self._frozen
         self.state, self._task_spec, self._in_use = state, task_spec, True
         self._bind(spec)
@@ -171,7 +181,8 @@ class CompiledAgent(Component[SettingsT, AgentStateT], Agent):
             saved.check_fits(self.spec)
         before = dict(vars(self))
         try:
-            self.settings, self._saved = type(self.settings).parse(saved.settings), saved
+            self.settings = type(self.settings).parse(self.saved_settings(saved))
+            self._saved = saved
             self.agent_init(saved.task_spec)
         except PolyglueError:
             self.__dict__ = before

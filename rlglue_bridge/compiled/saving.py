@@ -4,6 +4,8 @@ import dataclasses
 import json
 import zipfile
 import zlib
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +95,14 @@ class SavedAgent:
             if not are_alike(old := getattr(saved, part), new := getattr(spec, part)):
                 raise UnsuitableTask(f"{self.path} was trained on {part} {old}, not {new}")
 
+    def migrate(self, state: State, convert: Callable[[Mapping[str, Any], Any], None]) -> None:
+        """Let `convert` fill a freshly built state from the saved fields, by their paths."""
+        try:
+            with np.load(self.path, allow_pickle=False) as arrays:
+                convert(ChainMap(self._header()["values"], arrays), state)
+        except (*_DAMAGE, IndexError) as error:
+            raise PolyglueError(f"{self.path} is damaged: {error}") from None
+
     def restore(self, state: State, renamed: str = "", generators: bool = True) -> None:
         """Overwrite a freshly built state. `renamed` is the agent's `renamed_fields`."""
         pairs = (pair.split(":") for pair in renamed.split() if self.version == 1)
@@ -101,6 +111,8 @@ class SavedAgent:
             values = self._header()["values"]
             with np.load(self.path, allow_pickle=False) as arrays:
                 for path, owner, field in state.leaves():
+                    if old_names.get(field) == "":
+                        continue
                     name = ".".join(old_names.get(part, part) for part in path.split("."))
                     current = getattr(owner, field)
                     if isinstance(current, np.ndarray):

@@ -45,7 +45,8 @@ def test_a_saved_agent_loads_whole_and_goes_on_the_same(name):
     agent.load(FOLDER / f"{name}.npz")
     glue = Glue(agent, environment)
     glue.RL_init()
-    fields = [getattr(owner, field) for _, owner, field in agent.state.leaves()]
+    added = [word[1:] for word in agent.renamed_fields.split() if word.startswith(":")]
+    fields = [getattr(owner, name) for _, owner, name in agent.state.leaves() if name not in added]
     with np.load(FOLDER / f"{name}.npz") as saved:
         scalars = json.loads(saved["polyglue-agent.json"])["values"]
         arrays = [saved[key].tobytes() for key in saved if key != "polyglue-agent.json"]

@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 
+from benchmarks.diagnostics import Diagnostic, Task
+from polyglue.agents.knn.knn_td import KnnTd
 from polyglue.agents.sarsa import SLOTS, Sarsa, SarsaSettings
 from polyglue.environments.polyathlon import Polyathlon
 from polyglue.experiments.protocol import prove
 from rlglue_bridge import Observation, Range, Space, TaskSpec
 from rlglue_bridge.errors import UnsuitableTask
+from rlglue_bridge.glue import Glue
 from tests.agents.small_tasks import SmallSettings, SmallTask
+from tests.lab import DATA
 
 THREE_ACTIONS = Space(ints=(Range(-1, 1),))
 
@@ -28,6 +32,8 @@ def test_it_matches_the_published_update_with_dense_traces():
         step_size=0.5,
         halving_steps=50,
         epsilon=0.3,
+        optimism=0,
+        centre_rewards=False,
     )
     rng, w, steps = np.random.default_rng(0), np.zeros(tilings * SLOTS), 0
 
@@ -75,9 +81,70 @@ def test_neighbouring_values_of_a_wide_int_get_tiles_of_their_own():
     assert (agent.state.tiles != before).mean() >= 0.5
 
 
-def test_it_takes_hundreds_of_inputs():
-    agent = started(Space(doubles=(Range(None, None, 300),)))
-    assert agent.agent_start(Observation([], np.arange(300.0), [])).intArray[0] in (-1, 0, 1)
+def side_of_first(rng, secret):
+    """Naming the sign of the first input pays 1."""
+    numbers = rng.standard_normal(1)
+    secret[0, 0] += 1
+    numbers[0] *= 1e12 if int(secret[0, 0]) in (2, 50) else 1
+    return float((yield 0.0, numbers) == (numbers[0] > 0))
+
+
+@pytest.mark.parametrize("kind", [Sarsa, KnnTd])
+def test_wild_inputs_do_not_spoil_the_scale(kind):
+    environment = Diagnostic(Task(side_of_first, 2, 0, 0.5, 1))
+    prove(kind(), environment, 3000)
+    assert environment.score() > 0.75
+
+
+def test_it_learns_from_hundreds_of_inputs():
+    agent, rng, paid = (
+        started(Space(doubles=(Range(None, None, 300),))),
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(600):
+        side = rng.choice([-1, 1])
+        action = agent.agent_start(Observation([], side + rng.standard_normal(300), []))
+        paid.append(float(action.intArray[0] == side))
+        agent.agent_end(paid[-1])
+    assert np.mean(paid[-200:]) > 0.85
+    assert agent.action_values(np.ones(300)).argmax() == 2
+
+
+def test_optimism_leads_it_down_a_corridor():
+    def corridor(rng, secret):
+        for place in range(6):
+            if not (yield 0.0, [place]):
+                return 0.1 * rng.random()
+        return 1.0
+
+    for optimism, found in ((3, True), (0, False)):
+        environment = Diagnostic(Task(corridor, 2, 0, 0, 1, per_episode=True))
+        prove(Sarsa(SarsaSettings(optimism=optimism)), environment, 6000)
+        assert (environment.score() > 0.5) == found
+
+
+@pytest.mark.parametrize("per_episode", [True, False])
+def test_it_ends_a_costly_episode_only_if_returns_are_the_aim(per_episode):
+    def stay_or_quit(rng, secret):
+        while (yield -0.1, [0.0]):
+            pass
+        return -1.0
+
+    agent = Sarsa(SarsaSettings(epsilon=0.1))
+    prove(agent, Diagnostic(Task(stay_or_quit, 2, 0, 0, 1, per_episode=per_episode)), 4000)
+    assert agent.action_values([0.0]).argmax() == (not per_episode)
+
+
+def test_a_sarsa_of_release_0_1_0_goes_on_as_it_would_have():
+    agent, returns = Sarsa(), []
+    agent.load(DATA / "saved_agents" / "sarsa.npz")
+    glue = Glue(agent, Polyathlon(Polyathlon.settings_type.parse({"mdp": "proving2"}), seed=1))
+    glue.RL_init()
+    for _ in range(8):
+        glue.RL_episode(1100)
+        returns.append(glue.RL_return())
+    assert returns == pytest.approx([-1.21, -1.37, -1.16, -1.37, -1.37, -1.25, -1.2, -1.32])
 
 
 def test_it_refuses_real_actions():

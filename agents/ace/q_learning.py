@@ -1,0 +1,237 @@
+"""Q(λ) by replay, on tile-coded values. Runs of remembered steps are replayed backwards, towards
+
+    target(s, a) = (1 - β) r + γ (G(s') - c - κ (max Q(s, ·) - Q(s, a)))
+    G(s') = max Q(s', ·) + β novelty(s') + λ (target(s', a') - Q(s', a'))
+
+where r is centred and scaled, β is the curiosity, c keeps the values near 0, and κ widens the gaps
+between actions (advantage learning). As in Watkins's Q(λ), the last term applies only where a' is
+greedy; elsewhere G is lowered a little. After an ending, G is `end_value_of`.
+"""
+
+import math
+
+import numpy as np
+
+from polyglue.agents.ace import replay_buffer, tilings
+from polyglue.agents.ace import values as tile_values
+from polyglue.agents.ace.action_similarity import measure_similarity
+from polyglue.agents.ace.feature_selection import Selection
+from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, Buffer, index_of
+from polyglue.agents.ace.rewards import RECURRENCES, Rewards, winsorised
+from polyglue.agents.ace.settings import AceSettings
+from polyglue.agents.ace.values import NOVELTY, OWN, SHARED, STEP_SIZE, read, update, value_and_gap
+from polyglue.agents.tiles import Tiles
+from rlglue_bridge.compiled import Floats, Floats3, State, kernel
+from rlglue_bridge.extra import seeks_episode_return
+from rlglue_bridge.taskspec import TaskSpec
+
+RUN, LATEST_RUN = 32, 8  # steps in a replayed run, and in the one that ends at the present
+SHORTEST_HORIZON, LONGEST_HORIZON = 30.0, 150.0
+PLAIN_HORIZON = 10  # up to this horizon, gaps are not widened
+HALVING_STEPS = 60_000  # of the step size
+CAUTION = 0.05  # a state is valued this far from its best action towards the one that was taken
+OPTIMISM, HOLD = 0.05, 0.07  # known values are held this far under an unknown 0, this firmly
+PERSISTENCE = 0.85  # the correlation of the exploration noise from one step to the next
+_COPIED = "replays step_size trace_decay widen_gaps curiosity aspiration exploration action_sharing"
+
+
+class Learner(State):
+    """Values are in ranges of the rewards, and are centred."""
+
+    buffer: Buffer
+    rewards: Rewards
+    coder: tilings.TileCoder
+    values: tile_values.Values
+    noise: Floats  # per action: slowly changing standard normal numbers
+    tiles: Tiles  # scratch for `evaluate`
+    sums: Floats3  # scratch for `measure_similarity`
+    replays: int
+    step_size: float
+    trace_decay: float
+    widen_gaps: bool
+    horizon: float  # 0 stands for auto
+    curiosity: float
+    aspiration: float
+    exploration: float
+    action_sharing: float
+    successes: float = 0.0  # evidence from rewards above the mean
+    failures: float = 0.0  # and from those below
+    # Running means over the replayed steps:
+    usual_gain: float = 0.0  # of reward plus bonus
+    usual_value: float = 0.0
+    usual_centre: float = 0.0
+    start_value: float = 0.0
+    error_variance: float = 0.0
+
+
+def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
+    """A learner that has seen nothing."""
+    values, inputs = tile_values.new_values(actions), spec.observations
+    extremes = np.full((2, RECURRENCES if settings.winsorise else 1), -np.inf)
+    return Learner(
+        buffer=replay_buffer.new_buffer(2 * inputs.size, settings.tilings),
+        rewards=Rewards(per_episode=seeks_episode_return(spec), extremes=extremes),
+        coder=tilings.new_coder(inputs, settings.tilings, len(values.table), settings.rank_share),
+        values=values,
+        noise=np.zeros(actions),
+        tiles=np.zeros(settings.tilings, dtype=np.int32),
+        sums=np.zeros((2, *values.similarity.shape)),
+        horizon=settings.horizon or 0.0,
+        **{name: getattr(settings, name) for name in _COPIED.split()},
+    )
+
+
+@kernel
+def _scales(learner: Learner) -> tuple[float, float, float]:
+    """The horizon; the reward that an ending forgoes; and the range of rewards, that included."""
+    rewards = learner.rewards
+    horizon = (rewards.length or 45.0) * (2.0 if rewards.per_episode else 1.2)
+    horizon = learner.horizon or min(max(horizon, SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = 1.0 if rewards.length == 1 and rewards.episode_steps == 0 else horizon
+    noise = 20 * rewards.roughness**4 / (abs(rewards.mean) + 1e-300)  # a reset must stand out
+    reset_steps = rewards.reset_steps + min(noise, rewards.length / 4, 30.0)
+    forgone = rewards.mean * (horizon - 1 if rewards.per_episode else reset_steps * (horizon > 1))
+    return horizon, forgone, max(rewards.spread, abs(forgone)) or 1.0
+
+
+@kernel
+def note_evidence(learner: Learner, reward: float, ended: bool) -> None:
+    """Count a reward towards the fading of curiosity. Where steps pay, survival is a success."""
+    horizon, forgone, unit = _scales(learner)
+    excess = min(max((reward - learner.rewards.mean - ended * forgone) / unit, -1.0), 1.0)
+    learner.successes += max(excess, 0.0) ** 3 + max(forgone, 0.0) / unit / horizon
+    learner.failures += min(excess, 0.0) ** 2
+
+
+@kernel
+def curiosity_of(learner: Learner) -> float:
+    """β. It fades slowly with time and with losses, and fast with success."""
+    steps = learner.rewards.count
+    evidence = 0.1 + steps / 40_000 + learner.failures / 100
+    evidence += min(2 * learner.successes, steps / 20) ** 0.8
+    return float(learner.curiosity / (evidence + learner.curiosity) * (_scales(learner)[0] > 1))
+
+
+@kernel
+def end_value_of(learner: Learner, weight: float) -> float:
+    """The centred value of what follows an ending, if rewards are multiplied by `weight`.
+
+    For return per episode that is nothing. For reward per step it is the next start, which for a
+    while is hoped to go as well as the best episode so far.
+    """
+    rewards, (horizon, forgone, _) = learner.rewards, _scales(learner)
+    rate = 0.0 if rewards.per_episode else rewards.best_rate
+    value = horizon * (weight * (rate - rewards.mean) - learner.usual_centre)
+    if rewards.per_episode:
+        return value
+    hope = learner.aspiration * min(max(value - learner.start_value, 0.0), 1.0)
+    return learner.start_value - weight * forgone + hope / (1 + rewards.episodes / 2000)
+
+
+@kernel
+def replay(learner: Learner, last: int, length: int) -> None:
+    """Update up to `length` steps backwards from step number `last`, each from the one after."""
+    buffer, values, rewards = learner.buffer, learner.values, learner.rewards
+    (horizon, _, unit), curiosity = _scales(learner), curiosity_of(learner)
+    discount, weight, count = 1 - 1 / horizon, (1 - curiosity) / unit, len(learner.tiles)
+    step_size = learner.step_size / count / (1 + buffer.steps / HALVING_STEPS)
+    step_size *= 0.1 if horizon == 1 else 1.0  # with nothing to propagate, haste only fits noise
+    centre = learner.usual_gain + HOLD * (learner.usual_value + OPTIMISM)
+    learner.usual_centre += 1e-3 * (centre - learner.usual_centre)
+    # Gaps shrink as the horizon grows, and widening them amplifies noise too.
+    widening = learner.widen_gaps * max(1 - math.sqrt(PLAIN_HORIZON / horizon), 0.0)
+    ahead, end_value = 0.0, end_value_of(learner, weight)
+    for step in range(last, max(last - length, buffer.steps - buffer.size - 1), -1):
+        t = index_of(buffer, step)
+        tiles, choice, outcome = buffer.tiles[t], buffer.choice[t], buffer.outcome[t]
+        read(values, tiles, values.sums)
+        value, gap = value_and_gap(values, choice)
+        reward, target = 0.0, value
+        if outcome == ENDED or (outcome == CONTINUED and step < last):
+            reward = weight * (winsorised(rewards, buffer.reward[t]) - rewards.mean)
+            ahead = end_value if outcome == ENDED else ahead
+            target = buffer.target[t] = reward + discount * (ahead - centre - widening * gap)
+            learner.error_variance += 0.001 * ((target - value) ** 2 - learner.error_variance)
+            update(values, tiles, choice, step_size * values.sums[STEP_SIZE] * (target - value))
+            value, gap = value_and_gap(values, choice)
+        bonus = curiosity * values.sums[NOVELTY] / count
+        best = value + gap + bonus
+        ahead = best + learner.trace_decay * (target - value)
+        ahead = best - CAUTION * gap if gap and outcome != UNKNOWN else ahead
+        learner.usual_gain += 5e-5 * (reward + bonus - learner.usual_gain)
+        learner.usual_value += 2e-4 * (best - learner.usual_value)
+        if buffer.outcome[index_of(buffer, step - 1)] != CONTINUED:
+            learner.start_value += 0.02 * (best - learner.start_value)
+
+
+@kernel
+def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
+    """Replay, then choose for the latest step by Thompson sampling, with draws that persist."""
+    buffer, values, noise = learner.buffer, learner.values, learner.noise
+    t, sums = index_of(buffer, buffer.steps - 1), values.whole_sums
+    tilings.locate(learner.coder, buffer.signals[t], buffer.tiles[t])
+    tile_values.count_visit(values, buffer.tiles[t], learner.coder.novelty_weights)
+    for run in range(learner.replays + 1):
+        latest = run == learner.replays
+        age = 0 if latest else int(buffer.size * rng.random() ** 1.5)  # recent ones a little more
+        replay(learner, buffer.steps - 1 - age, LATEST_RUN if latest else RUN)
+    read(values, buffer.tiles[t], sums)
+    horizon = _scales(learner)[0]
+    deviation = (0.5 + 0.5 / horizon) * math.sqrt(learner.error_variance) + 0.3 / horizon
+    best, best_value = 0, -math.inf
+    for choice in range(len(noise)):
+        noise[choice] = rng.normal(PERSISTENCE * noise[choice], math.sqrt(1 - PERSISTENCE**2))
+        uncertainty = sums[OWN + len(noise) + choice] / len(learner.tiles)
+        spread = learner.exploration * deviation * math.sqrt(uncertainty) + 1e-9  # breaks ties
+        value = sums[OWN + choice] + spread * noise[choice]
+        if value > best_value:
+            best, best_value = choice, value
+    tile_values.count_try(values, buffer.tiles[t], best)
+    return best
+
+
+@kernel
+def evaluate(learner: Learner, signals: Floats, action_values: Floats) -> None:
+    """Write each action's value."""
+    sums = learner.values.sums
+    tilings.locate(learner.coder, signals, learner.tiles)
+    read(learner.values, learner.tiles, sums)
+    for choice in range(len(action_values)):
+        action_values[choice] = np.float64(sums[SHARED]) + sums[OWN + choice]
+
+
+@kernel
+def _error(learner: Learner, t: int) -> float:
+    buffer, values = learner.buffer, learner.values
+    read(values, buffer.tiles[t], values.sums)
+    error = buffer.target[t] - value_and_gap(values, buffer.choice[t])[0]
+    return 0.0 if buffer.outcome[t] == UNKNOWN else float(error)
+
+
+@kernel
+def fill_errors(learner: Learner) -> None:
+    """Fill `buffer.error` with each step's target, less its value."""
+    for t in range(learner.buffer.size):
+        learner.buffer.error[t] = _error(learner, t)
+
+
+@kernel
+def retile(learner: Learner, selection: Selection, rng: np.random.Generator) -> None:
+    """Lay new tilings, and fit them to the remembered targets."""
+    buffer, values, coder = learner.buffer, learner.values, learner.coder
+    tilings.lay(coder, selection, _scales(learner)[0] == 1, rng)
+    for row in values.table:
+        for column in range(len(row)):
+            row[column] = column >= OWN + values.actions
+    for t in range(buffer.size):
+        tilings.locate(coder, buffer.signals[t], buffer.tiles[t])
+        if t != index_of(buffer, buffer.steps - 1):  # which has yet to be acted in
+            tile_values.count_visit(values, buffer.tiles[t], coder.novelty_weights)
+            tile_values.count_try(values, buffer.tiles[t], buffer.choice[t])
+    measure_similarity(values.similarity, learner.sums, selection, buffer, learner.action_sharing)
+    updates = 4 * buffer.size
+    for done in range(updates):
+        t = int(buffer.size * rng.random())
+        error = _error(learner, t)
+        if error:
+            update(values, buffer.tiles[t], buffer.choice[t], (1 - done / updates) * error)
