@@ -88,7 +88,7 @@ experiment: $(INSTALLED)
 
 test: $(DEVELOPING)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -m kernels
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m kernels
 
 lint: $(DEVELOPING)
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ class Tilings(State):
 
 
 def blank_tilings(count: int, axes: int) -> Tilings:
+    """Tilings in which no axis is in use yet."""
     source = np.zeros((count, axes), dtype=np.int64)
     return Tilings(source=source, cuts=np.zeros((count, axes)), offset=np.zeros((count, axes)))
 

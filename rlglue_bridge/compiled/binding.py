@@ -45,7 +45,8 @@ def _compiled(function: Any, signature: Any) -> Any:
     if compiled.signature.return_type == signature.return_type:
         return compiled
     # Another kernel has called it, and so it has the result type that numba inferred.
-    return _compiled(kernel(function.py_func, **function.targetoptions), signature)
+    options = {key: value for key, value in function.targetoptions.items() if key != "nopython"}
+    return _compiled(kernel(function.py_func, **options), signature)
 
 
 def address_of(function: Any, signature: Any) -> int:

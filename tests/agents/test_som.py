@@ -304,7 +304,7 @@ def test_the_search_for_the_ceiling_swaps_driving_at_walls_for_a_turn():
 
 
 def test_verdicts():
-    samples = ([1, 2, 3], [-1, -2, -3], [-3, 0.5, 3], [1])
+    samples = ([11, 12, 13], [-11, -12, -13], [-3, 0.5, 3], [1])
     assert list(map(verdict, samples)) == ["above", "below", "level", "needs more seeds"]
 
 
