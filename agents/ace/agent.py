@@ -44,12 +44,12 @@ class AceState(AgentState):
 
 @kernel
 def _states_recur(state: AceState) -> bool:
-    model, few, once = state.model, state.model.state_count <= FEW_STATES, 0
+    model, discrete, once = state.model, True, 0
     for number in range(1, model.state_count):
         once += model.states[number, tabular.VISITS] <= 1
     for i, used in enumerate(state.selection.used):
-        few &= state.selection.discrete[i] >= used
-    return few or 2 * once < model.state_count
+        discrete &= state.selection.discrete[i] >= used
+    return discrete and (model.state_count <= FEW_STATES or 2 * once < model.state_count)
 
 
 @kernel

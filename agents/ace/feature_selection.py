@@ -16,7 +16,7 @@ from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 QUANTILES = 512  # a power of 2
 REGRESSION_STEPS, TEST_STEPS = 4096, 2**15  # about how many steps go into each
 GROUPS = 8  # in the regression, actions are told apart by their number modulo this
-BINS, CELLS = 5, 2**15
+BINS, CELLS, MOST_LEVELS = 5, 2**15, 128
 INPUT_GAIN, CHANGE_GAIN = 0.2, 0.3  # shares of what is unexplained that a signal must explain
 INDEPENDENT = 0.95  # the share of its variance that the predictors must leave unexplained
 ROUNDING = 0.003  # a share of a rank's variance that is too small to be worth explaining
@@ -77,19 +77,21 @@ def describe(selection: Selection, buffer: Buffer, rng: np.random.Generator) -> 
     size, inputs = min(buffer.size - 1, REGRESSION_STEPS), len(quantiles) // 2
     for i in range(inputs):
         cells.fill(math.nan)  # the values seen; and what last followed a value and an action
-        repeats = trials = alike = by_chance = 0
+        repeats = trials = alike = by_chance = fractions = 0
         for t in range(size):
             x, following = buffer.signals[t, i], buffer.signals[t + 1, i]
             seen, last = cells[mix(0, x) % CELLS], cells[mix(1 + buffer.choice[t], x) % CELLS]
-            repeats, seen[0] = repeats + (seen[0] == x), x
+            repeats, fractions, seen[0] = repeats + (seen[0] == x), fractions + (x % 1 > 0), x
             if buffer.outcome[t] == CONTINUED:
                 if not math.isnan(last[1]):
                     trials, alike = trials + 1, alike + (last[1] == following)
                     by_chance += buffer.signals[1 + int(size * rng.random()), i] == following
                 last[1] = following
         foretold = alike - by_chance > SIGNIFICANT * math.sqrt((alike + by_chance) / 2)
+        # Real numbers repeat too where the dynamics and the start are fixed, but never run out.
+        is_finite = size - repeats <= MOST_LEVELS or fractions == 0 or inputs == 1
         for signal in (i, inputs + i):
-            selection.discrete[signal] = repeats > 0.75 * size
+            selection.discrete[signal] = repeats > 0.75 * size and is_finite
             selection.persistent[signal] = foretold or by_chance > STEADY * trials or inputs == 1
 
 

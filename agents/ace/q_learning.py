@@ -85,8 +85,8 @@ def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
 def _scales(learner: Learner) -> tuple[float, float, float]:
     """The horizon; the reward that an ending forgoes; and the range of rewards, that included."""
     rewards = learner.rewards
-    horizon = (rewards.length or 45.0) * (2.0 if rewards.per_episode else 1.2)
-    horizon = learner.horizon or min(max(horizon, SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = min(max((rewards.length or 45.0) * 1.2, SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = learner.horizon or horizon * (1 + rewards.per_episode)  # a whole return counts
     horizon = 1.0 if rewards.length == 1 and rewards.episode_steps == 0 else horizon
     noise = 20 * rewards.roughness**4 / (abs(rewards.mean) + 1e-300)  # a reset must stand out
     reset_steps = rewards.reset_steps + min(noise, rewards.length / 4, 30.0)

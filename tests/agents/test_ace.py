@@ -247,6 +247,16 @@ def test_it_goes_on_learning_after_its_buffer_has_wrapped(monkeypatch):
     assert late_rate("pendulum", 20_000) > 0.7
 
 
+def test_real_inputs_that_repeat_only_from_a_fixed_start_get_tiles():
+    def tree(rng, secret):
+        x = y = 0.1
+        for _ in range(12):
+            x, y = x + 0.3 * y, 0.9 * y + ((yield 0.0, [x, y]) == 0) - 0.5
+        return 0.0
+
+    assert not trained(Task(tree, 12, 0, 0, 1), 8000)[0].state.tabular
+
+
 def test_a_full_table_hands_over_to_the_tiles():
     agent, rng = started(1, 4096), np.random.default_rng(0)  # which leave room for 128 states
     agent.agent_start(seen([0]))
