@@ -92,44 +92,54 @@ def _stable_baselines_step(steps: int) -> float:
     return _micros(lambda: model.learn(steps, reset_num_timesteps=False), steps)
 
 
-def _sbx_update(inputs: int, parts: int, size: int) -> float:
+def _sbx(inputs: int, parts: int, size: int, bunch: int) -> tuple[float, float]:
+    """SBX's time for an update, and for a whole step, when it makes `bunch` updates at a time."""
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
     import gymnasium
     import jax
     import sbx
 
     task = gymnasium.make("Pendulum-v1")
-    seen, done = gymnasium.spaces.Box(-8, 8, (inputs,)), gymnasium.spaces.Box(-1, 1, (parts,))
-    task = gymnasium.wrappers.TransformObservation(task, lambda x: np.resize(x, inputs), seen)
-    task = gymnasium.wrappers.TransformAction(task, lambda action: action[:1], done)
-    network = {"net_arch": [size, size], "layer_norm": True}
+    if (inputs, parts) != (3, 1):
+        seen, done = gymnasium.spaces.Box(-8, 8, (inputs,)), gymnasium.spaces.Box(-1, 1, (parts,))
+        task = gymnasium.wrappers.TransformObservation(task, lambda x: np.resize(x, inputs), seen)
+        task = gymnasium.wrappers.TransformAction(task, lambda action: action[:1], done)
     model = sbx.SAC(
-        "MlpPolicy", task, learning_starts=500, policy_delay=sac.ACTOR_PERIOD, policy_kwargs=network
+        "MlpPolicy",
+        task,
+        batch_size=size,
+        train_freq=bunch,
+        gradient_steps=bunch,
+        policy_delay=sac.ACTOR_PERIOD,
+        policy_kwargs={"net_arch": [size, size], "layer_norm": True},
     )
-    model.learn(500)
+    model.learn(256)
 
     def train() -> None:
-        model.train(_SBX_BUNCH, size)
+        for _ in range(128 // bunch):
+            model.train(bunch, size)
         jax.block_until_ready(model.policy.qf_state)
 
-    train()  # its first two calls compile
-    return _micros(train, _SBX_BUNCH, 5)
+    return _micros(train, 128), _micros(lambda: model.learn(128, reset_num_timesteps=False), 128)
 
 
 def measure(quick: bool) -> Iterator[Row]:
     """The rows of the table."""
     steps, agent = 5000 if quick else 10_000, sac.Sac(sac.SacSettings(warm_up=100))
     task = GymnasiumTask(GymnasiumSettings("Pendulum-v1"))
-    ours = _micros(lambda: prove(agent, task, steps), steps)
+    step = _micros(lambda: prove(agent, task, steps), steps)
     peer = _stable_baselines_step(15 if quick else 50)
-    yield Row("`sac` step on Pendulum", ours, "Stable-Baselines3, zoo settings", peer, "µs")
+    yield Row("`sac` step on Pendulum", step, "Stable-Baselines3, zoo settings", peer, "µs")
     numbers = np.full(2 * LANES, 0.5, np.float32)
     product = _micros(lambda: _spin(numbers, 10**7), 12 * LANES * 10**7)
     for inputs, parts, size in ((3, 1, 64), (24, 4, 128)):
-        case = "`sac` update, {} inputs, {} actions, width and batch " + str(size)
+        case = "`sac` update, inputs {}, actions {}, width and batch " + str(size)
         ours, products = _sac_update(inputs, parts, size)
-        peer = _sbx_update(inputs, parts, size)
-        yield Row(case.format(inputs, parts), ours, f"SBX, {_SBX_BUNCH} at a time", peer, "µs")
+        for bunch in (1, _SBX_BUNCH) if inputs == 3 else (_SBX_BUNCH,):
+            name, (update, whole) = f"SBX, {bunch} at a time", _sbx(inputs, parts, size, bunch)
+            if inputs == 3:
+                yield Row("`sac` step on Pendulum", step, name, whole, "µs")
+            yield Row(case.format(inputs, parts), ours, name, update, "µs")
         yield Row(case.format(inputs, parts), ours, _PEAK, products * product, "µs")
         ours, products = _sac_update(10 * inputs, 10 * parts, size)
         yield Row(case.format(10 * inputs, 10 * parts), ours, _PEAK, products * product, "µs")
