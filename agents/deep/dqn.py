@@ -28,6 +28,7 @@ from polyglue.agents.deep.network import (
     forward,
     new_network,
     new_workspace,
+    shrink,
 )
 from polyglue.agents.deep.replay_buffer import (
     Batch,
@@ -45,6 +46,7 @@ from polyglue.agents.deep.training import (
     FOLLOW_PERIOD,
     DeepSettings,
     Schedule,
+    averaging_setting,
     averaging_share,
     begin_update,
     discount_setting,
@@ -81,6 +83,10 @@ class DqnSettings(DeepSettings):
     discount: float = discount_setting(0.99)
     return_steps: int = return_steps_setting(5)
     recency: float = recency_setting(0.0)
+    averaging: float = averaging_setting(0.05)
+    weight_decay: float | None = setting(
+        None, "the share by which hidden weights shrink in an update; by the task if unset", 0, 0.01
+    )
     epsilon: float = setting(0.1, "the chance that a spell of one random action starts", 0, 1)
     final_epsilon: float = setting(0.003, "what ε falls to", 0, 1)
     exploring: int = setting(
@@ -95,6 +101,7 @@ class DqnState(AgentState):
     epsilon: float
     final_epsilon: float
     exploring: int
+    weight_decay: float
     actions: Floats2
     buffer: ReplayBuffer
     batch: Batch
@@ -155,6 +162,9 @@ def update(state: DqnState) -> None:
     backward(state.network, work, batch.inputs, rows, YES)
     descend(state.network, begin_update(state.schedule))
     if state.schedule.updates % FOLLOW_PERIOD == 0:
+        if state.weight_decay > 0:
+            shrink(state.network.first, FOLLOW_PERIOD * state.weight_decay)
+            shrink(state.network.second, FOLLOW_PERIOD * state.weight_decay)
         follow(state.target, state.network, state.schedule.target_share)
         follow(state.average, state.network, averaging_share(state.schedule))
 
@@ -232,11 +242,12 @@ class Dqn(CompiledAgent[DqnSettings, DqnState]):
         discrete_actions(spec)
 
     def build(self, spec: TaskSpec, rng: np.random.Generator) -> DqnState:
-        """Tasks with more inputs get wider networks."""
+        """Tasks with more inputs get wider networks, and weight decay lest they memorise."""
         settings, actions = self.settings, discrete_actions(spec)
         buffer, rows = settings.new_buffer(spec, 1), settings.batch or 64
         columns = len(buffer.encoder.places)
-        width = settings.width or (64 if columns <= 8 else 128 if columns <= 256 else 256)
+        width = settings.width or (64 if columns <= 8 else 128)
+        decay = 1e-4 if columns > 256 else 0.0
         network = new_network(columns, 0, width, len(actions) + 1, rng)
         return DqnState(
             rng=rng,
@@ -244,6 +255,7 @@ class Dqn(CompiledAgent[DqnSettings, DqnState]):
             epsilon=settings.epsilon,
             final_epsilon=settings.final_epsilon,
             exploring=settings.exploring,
+            weight_decay=decay if settings.weight_decay is None else settings.weight_decay,
             actions=actions,
             buffer=buffer,
             batch=new_batch(buffer, rows),

@@ -29,7 +29,7 @@ from rlglue_bridge.compiled import Ints, State, kernel
 BLOCK = 4 * LANES  # a hidden layer's width is a multiple of it
 MEAN_DECAY, SQUARE_DECAY, ADAM_FLOOR = 0.9, 0.999, 1e-8
 VARIANCE_FLOOR = 1e-5
-_TINY = 1e-15  # added to gradients, so that idle moments never decay into slow denormal numbers
+_TINY = 1e-15  # what idle moments and weights decay to, since denormal numbers are slow
 
 
 class Layer(State):
@@ -337,3 +337,11 @@ def follow(copy: Network, network: Network, share: float) -> None:
     _blend(copy.action, network.action, share)
     _blend(copy.second, network.second, share)
     _blend(copy.last, network.last, share)
+
+
+@kernel
+def shrink(layer: Layer, share: float) -> None:
+    """Weight decay: move the weights a share of the way to zero."""
+    for at in range(0, layer.weights.size, LANES):
+        old = load(layer.weights, at)
+        store(layer.weights, at, multiply_add(repeat(share), repeat(_TINY) - old, old))

@@ -53,6 +53,7 @@ from polyglue.agents.deep.training import (
     FOLLOW_PERIOD,
     DeepSettings,
     Schedule,
+    averaging_setting,
     averaging_share,
     begin_update,
     discount_setting,
@@ -107,6 +108,7 @@ class SacSettings(DeepSettings):
     discount: float = discount_setting(0.997)
     return_steps: int = return_steps_setting(3)
     recency: float = recency_setting(0.5)
+    averaging: float = averaging_setting(0.02)
     dropped: int = setting(4, f"how many of the {ATOMS} quantiles a target drops", 0, ATOMS - 1)
     entropy: float = setting(
         -0.5, "the policy's target entropy for each part of an action", -5, 0.6

@@ -28,7 +28,7 @@ class Schedule(State):
 
 @dataclass(frozen=True)
 class DeepSettings(Settings):
-    """What both learners have. Each gives the last four its own defaults."""
+    """What both learners have. Each gives the last five its own defaults."""
 
     width: int | None = setting(
         None, f"units in a hidden layer, a multiple of {BLOCK}; by the task if unset", BLOCK, 1024
@@ -40,15 +40,13 @@ class DeepSettings(Settings):
     target_rate: float = setting(
         0.01, "how far target networks move for each update", 0, 1 / FOLLOW_PERIOD
     )
-    averaging: float = setting(
-        0.02, "the frozen policy averages the weights of this share of the updates", 0, 1
-    )
     capacity: int = setting(500_000, "the most steps in the replay buffer", 100, 10**9)
     memory: int = setting(200, "the most megabytes in the replay buffer", 4, 100_000)
     step_size: float = 0.0
     discount: float = 0.0
     return_steps: int = 1
     recency: float = 0.0
+    averaging: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,6 +95,11 @@ def return_steps_setting(default: int) -> int:
 def recency_setting(default: float) -> float:
     """The field `recency`."""
     return setting(default, "0 replays all steps alike, and 1 favours new ones most", 0, 1)
+
+
+def averaging_setting(default: float) -> float:
+    """The field `averaging`."""
+    return setting(default, "the share of all updates that the frozen weights average", 0, 1)
 
 
 @kernel

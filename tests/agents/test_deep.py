@@ -86,6 +86,15 @@ def test_a_dqn_update_matches_its_equations(share, width):
     assert_follows(before.target, after.target, after.network, 0.08)
 
 
+def test_weight_decay_shrinks_the_hidden_layers_of_a_dqn_with_many_inputs():
+    agent = started(Dqn, spec(300, choices(2)), warm_up=1, step_size=0.0)
+    before = part_of(agent.state.network)
+    feed(agent, np.ones((9, 300)), np.ones(9))  # eight updates
+    kept = (1 - 8e-4, 1, 1 - 8e-4, 1)
+    for old, new, share in zip(before, part_of(agent.state.network), kept, strict=True):
+        np.testing.assert_allclose(new, share * old, rtol=1e-6)
+
+
 def huber(errors, limit):
     clipped = np.clip(errors, -limit, limit)
     return clipped * (errors - clipped / 2)
