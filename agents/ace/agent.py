@@ -58,7 +58,7 @@ def _rebuild(state: AceState) -> None:
     selection, learner, buffer = state.selection, state.learner, state.learner.buffer
     used, discrete, inputs = selection.used, selection.discrete, len(state.signals) // 2
     forced = 0 if state.select_inputs else inputs
-    feature_selection.describe(selection, buffer, state.rng)
+    feature_selection.describe(selection, buffer, state.tabular, state.rng)
     regressed = not (state.tabular and discrete.all())  # it is slow with many inputs
     if regressed:
         feature_selection.find_predictors(selection, buffer, state.use_changes)

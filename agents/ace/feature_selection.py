@@ -63,9 +63,9 @@ def rank(quantiles: Floats, x: float) -> float:
 
 
 @kernel
-def describe(selection: Selection, buffer: Buffer, rng: np.random.Generator) -> None:
-    """Fill `quantiles`, `discrete` and `persistent`."""
-    quantiles, cells = selection.quantiles, selection.cells
+def describe(selection: Selection, buffer: Buffer, tabular: bool, rng: np.random.Generator) -> None:
+    """Fill `quantiles`, `discrete` and `persistent`. A table meets new values slowly."""
+    quantiles, cells, inputs = selection.quantiles, selection.cells, len(selection.used) // 2
     for count in range(QUANTILES):
         t = int((count + rng.random()) * buffer.size / QUANTILES)
         for i in range(len(quantiles)):
@@ -74,7 +74,7 @@ def describe(selection: Selection, buffer: Buffer, rng: np.random.Generator) -> 
                 quantiles[i, place] = quantiles[i, place - 1]
                 place -= 1
             quantiles[i, place] = x
-    size, inputs = min(buffer.size - 1, REGRESSION_STEPS), len(quantiles) // 2
+    size = min(buffer.size - 1, TEST_STEPS if tabular else REGRESSION_STEPS)
     for i in range(inputs):
         cells.fill(math.nan)  # the values seen; and what last followed a value and an action
         repeats = trials = alike = by_chance = fractions = 0
