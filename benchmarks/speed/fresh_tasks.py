@@ -14,8 +14,6 @@ from polyglue.environments.polyathlon.state import PolyathlonState
 from polyglue.experiments.yardsticks import task_yardstick
 from rlglue_bridge.compiled import Floats, Floats2, kernel
 
-_MAKING_LIMIT = 50  # ms
-
 
 @kernel
 def _play(state: PolyathlonState, actions: Floats2, observation: Floats) -> None:
@@ -56,7 +54,8 @@ def measure(quick: bool = False) -> Iterator[Row]:
     """The slowest of the first 200 fresh tasks, in each respect."""
     names, steps = [f"fresh{number}" for number in range(1, 201)], 5_000 if quick else 50_000
     _making_time("proving1")  # loads the kernels
-    yield Row("making a task, slowest", max(map(_making_time, names)), "limit", _MAKING_LIMIT, "ms")
+    slowest, fixed = max(map(_making_time, names)), _making_time("proving3")
+    yield Row("making a task, slowest", slowest, "making proving3", fixed, "ms")
     past = _step_times([*(f"proving{n}" for n in range(1, 14)), "testing17", "testing18"], steps)
     for family, times in sorted(_step_times(names, steps).items()):
         peer = statistics.fmean(past[family])

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 import polyglue
 from benchmarks.speed.table import Row, show
@@ -40,6 +41,16 @@ def loop(env: gymnasium.Env[Any, Any], steps: int, seed: int) -> None:
                 env.reset()
 
 
+def numpy_network(seen: list[Any]) -> tuple[str, float]:
+    """µs for the least that a policy taken from another library needs: two hidden layers of 64."""
+    first, second, last = (np.ones(n, np.float32) for n in ((64, len(seen[0])), (64, 64), (6, 64)))
+
+    def act(inputs: Any) -> Any:
+        return (last @ np.maximum(second @ np.maximum(first @ inputs, 0), 0)).argmax()
+
+    return "a 64-64 network in NumPy", 1e6 * cpu_seconds(lambda: list(map(act, seen))) / len(seen)
+
+
 def learning(agent: str, name: str, steps: int) -> Iterator[Row]:
     """The start-up of `run` is taken off its time."""
     train = partial(polyglue.learn, name, agent, steps)
@@ -47,7 +58,7 @@ def learning(agent: str, name: str, steps: int) -> Iterator[Row]:
     starts = (environment.env_start().doubleArray for _ in range(1000))
     seen = [numbers.astype("float32") for numbers in starts] * 20
     call = cpu_seconds(lambda: list(map(policy, seen))) / len(seen)
-    yield Row(f"`{agent}` on {name}, a policy call", 1e6 * call, "limit", 10, "µs")
+    yield Row(f"`{agent}` on {name}, a policy call", 1e6 * call, *numpy_network(seen), "µs")
     theirs = run_seconds(agent, name, steps) - run_seconds(agent, name, 2)
     yield Row(f"`{agent}` on {name}, `learn`", cpu_seconds(train, 1), "`run`", theirs, "s")
 
@@ -61,11 +72,13 @@ def run_seconds(agent: str, name: str, steps: int) -> float:
 
 
 def adapter(name: str, steps: int) -> Row:
-    """The whole protocol, less the same loop on Gymnasium's own environment."""
+    """A loop under the whole protocol."""
     task, env = Task(name), gymnasium.make(name, disable_env_checker=True)
     entered = cpu_seconds(lambda: prove(LoopAgent(loop, {}, task.mdp), task.open(0), steps))
-    added = (entered - cpu_seconds(lambda: loop(env, steps, 0))) / steps
-    return Row(f"a loop on {name}, added to each step", 1e6 * added, "limit", 30, "µs")
+    ours, bare = (
+        1e6 * each / steps for each in (entered, cpu_seconds(lambda: loop(env, steps, 0)))
+    )
+    return Row(f"a loop's step on {name}", ours, "the loop on Gymnasium alone", bare, "µs")
 
 
 def measure(quick: bool = False) -> Iterator[Row]:
