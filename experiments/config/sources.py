@@ -68,6 +68,14 @@ def file_digest(path: str) -> str:
     return digest(start if size <= MAX_DIGESTED else start + str(size).encode())
 
 
+def file_stamp(path: str) -> tuple[int, int] | None:
+    """What any change to the file would alter, without reading it. None if it is absent."""
+    if not os.path.exists(path):
+        return None
+    status = os.stat(path)
+    return status.st_ctime_ns, status.st_size
+
+
 def python_sources(
     files: Iterable[str], modules: Iterable[str], roots: Sequence[str], imports: Iterable[str] = ()
 ) -> dict[str, bytes]:

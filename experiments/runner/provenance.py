@@ -9,7 +9,7 @@ from pathlib import Path
 
 from polyglue.experiments.cells import Cell, Definition, Entrant, FilesRead, Kind, Mdp, Target
 from polyglue.experiments.config import sources
-from polyglue.experiments.config.sources import digest, file_digest
+from polyglue.experiments.config.sources import digest, file_digest, file_stamp
 from polyglue.experiments.registry import revision_of
 from polyglue.experiments.runner.mirror import mirrored
 from rlglue_bridge.errors import notify
@@ -32,9 +32,8 @@ class CodeRecord:
         digests = {path: digest(text) for path, text in target.sources.items()}
         # A program reads its own files, so they are watched, and kept in case they change.
         is_watched = target.command and not target.contents
-        self._watched = _stamps(
-            sources.command_files(target.command, self._home) if is_watched else ()
-        )
+        named = sources.command_files(target.command, self._home) if is_watched else ()
+        self._watched = {path: file_stamp(path) for path in named}
         digests |= {path: file_digest(path) for path in self._watched}
         self._kept = {path: _small_file(path) for path in self._watched}
         self.mirror: Target | None = None
@@ -58,8 +57,8 @@ class CodeRecord:
         """Take in what a cell read. Returns any file that was not as at the start."""
         if self.mirror:
             return None if played == self.mirror else self._edited
-        for path, stamp in _stamps(self._watched).items():
-            if stamp != self._watched[path] and file_digest(path) != self._files[self._key(path)]:
+        for path, stamp in list(self._watched.items()):
+            if stamp != file_stamp(path) and file_digest(path) != self._files[self._key(path)]:
                 if not _has_grown(path, self._kept[path]):
                     self._make_mirror(path, mirrors)
                     return path
@@ -113,10 +112,10 @@ class Provenance:
     def changed(self, cell: Cell, read: FilesRead, mirrors: Path) -> str | None:
         """A file that was changed under a cell, whose result is then of some other code."""
         agent, load = self.agents[cell.entrant.label], cell.entrant.load_path
-        if load and load != cell.save_to and self._loaded.get(load) != _stamps([load])[load]:
+        if load and load != cell.save_to and self._loaded.get(load) != file_stamp(load):
             if file_digest(load) != agent.definition["saved agent"]:
                 return load
-            self._loaded |= _stamps([load])
+            self._loaded[load] = file_stamp(load)
         pairs = (agent, cell.entrant.target), (self.mdps[cell.mdp.name], cell.mdp.target)
         changes = [record.changed(target, read, mirrors) for record, target in pairs]
         return changes[0] or changes[1]
@@ -147,9 +146,3 @@ def _has_grown(path: str, content: bytes | None) -> bool:
     is_text = Path(path).suffix.lower() in ("", ".log", ".txt", ".csv", ".jsonl", ".out")
     grown = content is not None and (_small_file(path) or b"").startswith(content)
     return is_text and grown and not os.access(path, os.X_OK)
-
-
-def _stamps(paths: Iterable[str]) -> dict[str, tuple[int, int] | None]:
-    """What any change to each file would alter."""
-    statuses = {path: os.stat(path) if os.path.exists(path) else None for path in paths}
-    return {path: (s.st_ctime_ns, s.st_size) if s else None for path, s in statuses.items()}

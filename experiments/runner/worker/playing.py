@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import time
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from polyglue.experiments.cells import Cell, CellOutput, CellResult
 from polyglue.experiments.config.loading import make_agent, make_environment, prepare_agent
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.config.saved_task import add_task, describe_task
+from polyglue.experiments.config.sources import file_stamp
 from polyglue.experiments.config.user_code import files_read, seed_globals
 from polyglue.experiments.loops.contract import TRUNCATED_MESSAGE
 from polyglue.experiments.protocol import agent_report, as_columns, derive_seeds, instruct, prove
@@ -125,14 +125,10 @@ def _enter_reports(result: CellResult, reports: list[dict[str, float]]) -> None:
 def _save(agent: Agent, cell: Cell) -> str:
     """Why the agent was not saved, if it was not. Its result stands either way."""
     path = cell.save_to
-
-    def stamp() -> int | None:
-        return os.stat(path).st_ctime_ns if os.path.exists(path) else None
-
-    older = stamp()
+    older = file_stamp(path)
     try:
         instruct(agent, f"save {path}")
-        if older and stamp() == older:
+        if older and file_stamp(path) == older:
             raise PolyglueError("it answered `ok`, and wrote nothing")
         if not cell.entrant.target.is_users:
             add_task(Path(path), describe_task(cell.mdp, cell.seed, cell.mdp.steps))
