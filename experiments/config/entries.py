@@ -4,8 +4,10 @@ import itertools
 import os
 import shutil
 import socket
+import subprocess
 import tempfile
 import unicodedata
+import weakref
 import zipfile
 import zlib
 from collections import defaultdict
@@ -23,13 +25,15 @@ MAX_BYTES, MAX_FILES = 2**28, 10_000  # of one entry, unpacked
 COMMAND_FILE = "command.txt"
 _CLUTTER = ("__macosx", "__pycache__", ".ds_store", "thumbs.db", "desktop.ini")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
+# Waits for a line. A bare end of input means that we were killed, and our workers are ending too.
+_REMOVAL = 'read line || sleep 1; chmod -R u+rwx "$0"; rm -rf "$0"'
 
 
 class Entries:
     """Reads entries, and keeps their snapshots in a scratch folder for as long as it lasts."""
 
     def __init__(self) -> None:
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch = ""
 
     def in_folder(self, folder: Path, taken: Collection[str] = ()) -> list[Entrant]:
         """Every entrant, under a label that is not `taken`. A broken one fails its own cells."""
@@ -57,8 +61,8 @@ class Entries:
         try:
             if in_place and not is_zip:
                 return Entrant(_label(path), _target(path, str(path)))
-            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="polyglue-")
-            snapshot = Path(tempfile.mkdtemp(dir=self._scratch.name), "entry").resolve()
+            self._scratch = self._scratch or _scratch_folder(owner=self)
+            snapshot = Path(tempfile.mkdtemp(dir=self._scratch), "entry").resolve()
             (_unpack if is_zip else _copy)(path, snapshot)
             is_lone = path.is_file() and not is_zip
             target = _target(snapshot / path.name if is_lone else snapshot, str(path))
@@ -67,30 +71,53 @@ class Entries:
             return Entrant(_label(path), _broken(path, one_line(error)))
 
 
+def _scratch_folder(owner: object) -> str:
+    """A folder that lasts as long as `owner`. A shell removes it, since kill -9 runs no cleanup."""
+    folder = tempfile.mkdtemp(prefix="polyglue-")
+    remover = subprocess.Popen(
+        ["/bin/sh", "-c", _REMOVAL, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    weakref.finalize(owner, remover.communicate, b"\n")
+    return folder
+
+
 def _require_small(entry: Path, sizes: list[int]) -> None:
     if sum(sizes) > MAX_BYTES or len(sizes) > MAX_FILES:
         limits = f"{MAX_BYTES // 2**20} MB in {MAX_FILES:,} files"
         raise PolyglueError(f"{entry.name} holds more than the limit of {limits}")
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _paths_in(folder: Path) -> Iterator[Path]:
+    """Every file, link and folder below it. A folder comes before what it holds."""
     for path in folder.iterdir():
         if path.name.lower() not in _CLUTTER and path.name not in (".git", ".venv"):
-            yield from _files_in(path) if path.is_dir() and not path.is_symlink() else [path]
+            yield path
+            if _is_folder(path):
+                yield from _paths_in(path)
 
 
 def _copy(entry: Path, snapshot: Path) -> None:
     """A lone file takes along the loose files beside it, and no other entry."""
     if entry.is_dir():
-        home, files = entry, list(itertools.islice(_files_in(entry), MAX_FILES + 1))
+        home, paths = entry, list(itertools.islice(_paths_in(entry), MAX_FILES + 1))
     else:
         home = entry.parent
-        files = [entry, *(path for path in _contents(home) if not is_entry(path))]
-    _require_small(entry, [path.stat().st_size if path.is_file() else 0 for path in files])
+        paths = [entry, *(path for path in _contents(home) if not is_entry(path))]
+    _require_small(entry, [path.stat().st_size if path.is_file() else 0 for path in paths])
     snapshot.mkdir()
-    for path in files:
-        (copy := snapshot / path.relative_to(home)).parent.mkdir(parents=True, exist_ok=True)
-        if path.is_file():
+    for path in paths:
+        copy = snapshot / path.relative_to(home)
+        if _is_folder(path):
+            copy.mkdir()
+        elif path.is_file():
             shutil.copyfile(path, copy)
             copy.chmod(0o700 if path.stat().st_mode & 0o100 else 0o600)
         elif path.is_symlink():
@@ -121,7 +148,8 @@ def _with_contents(target: Target, is_lone: bool) -> Target:
     text = Path(target.file).read_bytes() if is_lone else b""
     contents = {
         str(path.relative_to(target.folder)): file_digest(str(path))
-        for path in sorted(_files_in(Path(target.folder)))
+        for path in sorted(_paths_in(Path(target.folder)))
+        if not _is_folder(path)
         if not is_lone or str(path) == target.file or os.fsencode(path.name) in text
     }
     return replace(target, contents=contents)
@@ -136,9 +164,8 @@ def private_copy(target: Target) -> Target:
         return target
     prefix = f".copy-{socket.gethostname()}-"
     for other in Path(target.folder).parent.glob(f"{prefix}*"):
-        if (pid := int(other.name.removeprefix(prefix))) == os.getpid() or not psutil.pid_exists(
-            pid
-        ):
+        pid = int(other.name.removeprefix(prefix))
+        if pid == os.getpid() or not psutil.pid_exists(pid):
             shutil.rmtree(other, ignore_errors=True)
     folder = str(Path(target.folder).with_name(f"{prefix}{os.getpid()}"))
     shutil.copytree(target.folder, folder, symlinks=True)
@@ -197,7 +224,7 @@ def _main_file(folder: Path) -> Path:
     if named := files.get(COMMAND_FILE) or files.get("agent.py"):
         return named
     scripts = [path for name, path in files.items() if name.endswith(".py")]
-    inner = [path for path in contents if path.is_dir() and not path.is_symlink()]
+    inner = [path for path in contents if _is_folder(path) and _contents(path)]
     if len(inner) == 1 and not scripts:  # a zip of a folder
         return _main_file(inner[0])
     if len(scripts) > 1:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import sys
 import unicodedata
 import zipfile
@@ -14,7 +15,7 @@ import polyglue
 from polyglue import PolyglueError
 from polyglue.experiments.analysis import superseding
 from polyglue.experiments.config import entries
-from tests.lab import POLYGLUE
+from tests.lab import POLYGLUE, until
 from tests.projects import PAY, PRELUDE, play, totals, write, write_agent, write_task
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -152,6 +153,7 @@ def test_replacing_and_withdrawing_touch_nobody_else():
     assert run(replace="ann") == {"ann": 90, "bob": 30}
     write("class/bob/helper.py", "N = 2")
     assert run(withdraw="ann") == {"bob": 30} and stamps() == before
+    assert "ann" not in play((), withdraw="ann", save="nobody.npz").agents
     assert run() == {"bob": 30}
     assert run(replace="ann") == {"ann": 90, "bob": 30}
     assert [totals(polyglue.load(old)) for old in sorted(Path("out").glob("superseded/*"))] == [
@@ -219,3 +221,25 @@ def test_the_starter_competition_runs_and_publishes_no_secret(lab):
     assert {row["agent"] for row in lab.rows("results/final")} == {"starter", "random"}
     published = "".join(path.read_text() for path in Path().glob("[pf][ue]*/*"))
     assert "starter" in published and not any(number in published for number in numbers)
+
+
+def test_an_entrys_empty_folders_are_there_to_write_into():
+    body = "def agent_init(self, spec): open('logs/today/run.txt', 'w').close()"
+    for entry in ("class/ann", "class/bob/final"):
+        write_agent(f"{entry}/agent.py", body)
+        os.makedirs(f"{entry}/logs/today")
+    os.mkdir("class/bob/drafts")
+    assert totals(play((), entries="class")) == [10, 10]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_copy_of_an_entry_outlasts_its_run(lab, project, ending):
+    (scratch := project / "scratch").mkdir()
+    lab.variables["TMPDIR"] = str(scratch)
+    write_agent("class/ann.py", "def act(self): os.mkdir('started', 0o500); time.sleep(999)")
+    program = lab.polyglue("run", PAY, "--entries", "class")
+    until(lambda: list(scratch.rglob("started")))
+    os.killpg(program.process.pid, ending)
+    program.process.wait()
+    until(lambda: not lab.survivors())
+    assert not list(scratch.iterdir())
