@@ -22,6 +22,7 @@ class Backend(NamedTuple):
     submit: Callable[[Sequence[Cell]], Future[list[CellOutput]]]
     window: int  # how many to have submitted at once
     check: Callable[[], None] = lambda: None  # called while none finishes; it may raise
+    warm: Callable[[Cell], None] = lambda cell: None  # called with the first of several cells
 
 
 @contextlib.contextmanager
@@ -37,19 +38,17 @@ def threads(jobs: int, pool: WorkerPool) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextlib.contextmanager
-def local(config: RunConfig, pool: WorkerPool, cells: Sequence[Cell]) -> Iterator[Backend]:
+def local(config: RunConfig, pool: WorkerPool) -> Iterator[Backend]:
     """This machine, with `--jobs` cells at once."""
 
-    def warm(part: Callable[[CellRunner, Cell], None]) -> None:
-        with pool.acquire() as worker:
-            worker.ask([], cells[0].mdp, part, cells[0])
-            worker.take_logs()
+    def warm(cell: Cell) -> None:
+        """Share the compiling out. On first use, each worker would otherwise do all of it."""
+        if config.jobs > 1:
+            parts = (CellRunner.warm_agent, CellRunner.warm_task, CellRunner.warm_loop)
+            list(executor.map(lambda part: pool.ask([], cell.mdp, part, cell), parts))
 
     with threads(config.jobs, pool) as executor:
-        if config.jobs > 1 and cells[1:]:  # on first use, each would otherwise compile every part
-            parts = (CellRunner.warm_agent, CellRunner.warm_task, CellRunner.warm_loop)
-            list(executor.map(warm, parts))
-        yield Backend(lambda cells: executor.submit(pool.play, cells), 2 * config.jobs + 4)
+        yield Backend(lambda job: executor.submit(pool.play, job), 2 * config.jobs + 4, warm=warm)
 
 
 @contextlib.contextmanager

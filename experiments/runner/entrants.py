@@ -51,10 +51,8 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
         target: Target, call: Call, check: Callable[..., T], *of: Any
     ) -> tuple[T | None, Target]:
         """None if a user's code crashes or hangs here: that will fail its own cells alone."""
-        with pool.acquire() as worker:
-            users, job = [call.role] * target.is_users, (target, call, check, *of)
-            result = worker.ask(users, limits, CellRunner.inspect, *job)
-            worker.take_logs()
+        users = [call.role] * target.is_users
+        result = pool.ask(users, limits, CellRunner.inspect, target, call, check, *of)
         if not isinstance(result, Failure):
             return result[0], with_sources(target, result[1][target]) if result[1] else target
         if (result.is_refusal and target.attribute != ANY_CLASS) or not target.is_users:

@@ -3,12 +3,12 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from polyglue.experiments.activity import Call
-from polyglue.experiments.cells import Cell, CellOutput
+from polyglue.experiments.cells import Cell, CellOutput, Mdp
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.runner.supervisor import Supervisor, WorkerLost
 from rlglue_bridge.errors import notify
@@ -52,6 +52,13 @@ class WorkerPool:
                     worker.close()
                 else:
                     self._idle.append(worker)
+
+    def ask(self, users: Collection[str], limits: Mdp, *job: Any) -> Any:
+        """As `Supervisor.ask`, in any worker. What the job prints is dropped."""
+        with self.acquire() as worker:
+            result = worker.ask(users, limits, *job)
+            worker.take_logs()
+        return result
 
     def play(self, cells: Sequence[Cell]) -> list[CellOutput]:
         """Play cells in turn, with one instance of their agent for as long as it lasts."""

@@ -46,7 +46,7 @@ class Sweep:
             pool = stack.enter_context(self._pool) if self._is_alone else self._pool
             field = enter(config, pool)
             cells = _cells(config, field)
-            backend = stack.enter_context(_backend(config, pool, cells))
+            backend = stack.enter_context(_backend(config, pool))
             name = field.entrants[0].label if len(field.entrants) == 1 else "tournament"
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
@@ -96,6 +96,8 @@ class Sweep:
 
     def _play_jobs(self, jobs: list[list[Cell]], backend: Backend) -> None:
         self._check = backend.check
+        if jobs[1:]:
+            backend.warm(jobs[0][0])
         waiting, cells = deque(jobs), [cell for job in jobs for cell in job]
         running: dict[Future[list[CellOutput]], list[Cell]] = {}
         done = steps = summarised = 0
@@ -176,16 +178,14 @@ class Sweep:
         store.write_summary(self.folder, store.in_order(self.results.values(), manifest))
 
 
-def _backend(
-    config: RunConfig, pool: WorkerPool, cells: list[Cell]
-) -> contextlib.AbstractContextManager[Backend]:
+def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:
     if config.debug:
         return backends.in_this_process(config)
     if config.scheduler:
         from polyglue.experiments.runner.cluster import cluster
 
         return cluster(config)
-    return backends.local(config, pool, cells)
+    return backends.local(config, pool)
 
 
 def _cells(config: RunConfig, field: Field) -> list[Cell]:
@@ -193,7 +193,7 @@ def _cells(config: RunConfig, field: Field) -> list[Cell]:
         raise PolyglueError(f"this run has {count:,} cells; the limit is {MAX_CELLS:,}")
     every = itertools.product(field.entrants, config.seeds, field.mdps)
     cells = [Cell(entrant, mdp, seed) for entrant, seed, mdp in every]
-    if config.save is None:
+    if config.save is None or not cells:
         return cells
     save = config.save.absolute()
     if save.suffix.lower() != ".npz":

@@ -76,9 +76,8 @@ class Search:
         self._agent, run.mdps = field.entrants[0], field.mdps
         test.mdps = self._enter(test, [self._agent]).mdps
         target = self._agent.target
-        with self._pool.acquire() as worker:
-            job = (CellRunner.inspect, target, Call.agent_load, real_settings, self._agent)
-            found = worker.ask(["agent"] * target.is_users, run.mdps[0], *job)
+        job = (CellRunner.inspect, target, Call.agent_load, real_settings, self._agent)
+        found = self._pool.ask(["agent"] * target.is_users, run.mdps[0], *job)
         if isinstance(found, Failure):
             raise PolyglueError(f"{target.text} cannot be loaded: {found.error}")
         try:

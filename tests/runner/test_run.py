@@ -11,7 +11,10 @@ import sys
 import numpy as np
 import pytest
 
+from polyglue import PolyglueError
+from polyglue.experiments.runner.supervisor import Supervisor
 from tests.lab import ENTRANTS, until
+from tests.projects import play
 
 COUNTER = f"{ENTRANTS}:Counter"
 BOTH = pytest.mark.parametrize("transport", ["socket", "direct"])
@@ -229,6 +232,24 @@ def test_resuming_runs_only_the_new_cells(lab):
     run(lab, *what, "--steps", "100").fails("different experiment", "steps changed from 99 to 100")
     run(lab, "polyathlon/proving5", *what[1:]).fails("different experiment", "Counter")
     assert len(lab.rows()) == 4
+
+
+def test_kernels_are_warmed_only_for_cells_that_will_be_played(project, monkeypatch):
+    warmed, ask = set(), Supervisor.ask
+
+    def noting(worker, users, limits, method, *arguments):
+        if method.__name__.startswith("warm"):
+            warmed.add(arguments[0].seed)
+        return ask(worker, users, limits, method, *arguments)
+
+    monkeypatch.setattr(Supervisor, "ask", noting)
+    for seeds, expected in (("0-1", {0}), ("0-1", set()), ("0-3", {2})):
+        play(f"{ENTRANTS}:Steady", seeds=seeds, jobs=2)
+        assert warmed == expected
+        warmed.clear()
+    with pytest.raises(PolyglueError, match="different experiment"):
+        play(f"{ENTRANTS}:Steady", seeds="0-5", jobs=2, steps=12)
+    assert not warmed
 
 
 def test_a_changed_agent_is_not_mixed_with_its_old_results(lab):

@@ -42,10 +42,6 @@ def play_cell(
     if agent_peer and agent_peer.reports:
         reporter = functools.partial(_remote_report, agent)
     reports: list[dict[str, float]] = []
-
-    def sample() -> None:
-        reports.append(as_columns(reporter(), "agent") if reporter else {})
-
     start, cpu_start = time.perf_counter(), time.process_time()
     outcome = prove(
         agent,
@@ -58,7 +54,7 @@ def play_cell(
         evaluate=mdp.evaluate,
         activity=activity,
         unseeded=cell.unseeded,
-        on_bin=sample if reporter else None,
+        on_bin=(lambda: reports.append(as_columns(reporter(), "agent"))) if reporter else None,
     )
     elapsed = time.perf_counter() - start
     output = CellOutput(result := CellResult(*cell.key, mdp.steps))
