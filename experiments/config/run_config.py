@@ -164,6 +164,8 @@ class RunConfig:
             )
         self.quiet = quiet
         self.folder = os.getcwd()  # against which paths and commands are read
+        # It fixes the order of sets. It is read here, since Dask gives its workers another.
+        self.hash_seed = os.environ.get("PYTHONHASHSEED") or "0"
         pairs = [f"{key}={_typed(one)}" for key, values in self.settings.items() for one in values]
         self.command = _command(given | {"settings": pairs, "seeds": seeds_text(self.seeds)})
 

@@ -24,8 +24,8 @@ _PATIENCE = 300.0  # seconds for polyglue's own code, which may be compiling
 _SLOW = 10.0  # seconds after which a wait is announced
 _GLANCE = 0.1  # seconds between looks at a busy worker
 _USAGE_EVERY = 0.3  # seconds between looks at what an agent has used
-# Threads and the order of sets would make the numbers depend on the machine. A user's own stand.
-_REPEATABLE = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+# More threads would make the numbers depend on the machine. A user's own values stand.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 # A failure is otherwise that of whoever was being called.
 _AT_FAULT = dict.fromkeys(("illegal-action", "cpu-limit", "memory-limit"), "agent")
 _AT_FAULT["illegal-observation"] = "environment"
@@ -60,7 +60,7 @@ class Supervisor:
                 stdout=self._logs[0].file,
                 stderr=self._logs[0].file,
                 pass_fds=shared,
-                env=_REPEATABLE | os.environ,
+                env=_ONE_THREAD | os.environ | {"PYTHONHASHSEED": config.hash_seed},
                 cwd=config.folder if os.path.isdir(config.folder) else None,
                 start_new_session=True,  # so that Ctrl-C reaches the run alone
             )

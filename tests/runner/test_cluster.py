@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import until
+from tests.projects import PAY, write_agent
 from tests.runner.test_run import run, stored
 
 DASK = Path(sys.executable).with_name("dask")
@@ -38,6 +39,19 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_is_killed(lab):
         program.succeeds()
     finally:
         stop(*workers, scheduler)
+    assert lab.numbers() == lab.numbers("local")
+
+
+def test_the_order_of_sets_is_the_local_one(lab, project):
+    write_agent("agent.py", "def act(self): return hash(str(random.random())) % 10")
+    what = (PAY, "-a", "agent.py:Agent", "--steps", "999")
+    run(lab, *what, out="local").succeeds()
+    scheduler, address = start_scheduler(lab)
+    worker = lab.start("env", "PYTHONHASHSEED=6640", DASK, "worker", address, *WORKER)  # a nanny's
+    try:
+        run(lab, *what, "--scheduler", address).succeeds()
+    finally:
+        stop(worker, scheduler)
     assert lab.numbers() == lab.numbers("local")
 
 
