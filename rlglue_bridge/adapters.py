@@ -25,8 +25,8 @@ def adopt_environment(environment: Any) -> Environment:
     return cast(Environment, _adopt(environment, Environment, "env_"))
 
 
-class _StandIn:
-    """Has the given methods, and passes any other attribute on."""
+class StandIn:
+    """Has the given methods, and passes any other attribute on. It counts as adopted."""
 
     def __init__(self, component: Any, methods: dict[str, Any]) -> None:
         vars(self).update(methods, _component=component)
@@ -36,7 +36,7 @@ class _StandIn:
 
 
 def _adopt(component: Any, interface: Any, prefix: str) -> Any:
-    if isinstance(component, _StandIn):
+    if isinstance(component, StandIn):
         return component
     # A class that inherits from our interface was not written for rlglue-py3.
     lists, as_bytes = wants_lists(), wants_bytes() and interface not in type(component).__mro__
@@ -48,7 +48,7 @@ def _adopt(component: Any, interface: Any, prefix: str) -> Any:
             changed[name] = MethodType(getattr(interface, name), component)
         elif (name in _TAKE_VALUES and (lists or as_bytes)) or (name in _TAKE_TEXT and as_bytes):
             changed[name] = _converting(getattr(component, name), lists, as_bytes)
-    return _StandIn(component, changed) if changed else component
+    return StandIn(component, changed) if changed else component
 
 
 def _converting(method: Callable[..., Any], lists: bool, as_bytes: bool) -> Callable[..., Any]:

@@ -11,34 +11,18 @@ from polyglue.experiments.cells import Mdp
 from polyglue.experiments.episodes import Outcome
 from polyglue.experiments.protocol import prove, runs_on_kernels
 from polyglue.experiments.runner.progress import RunProgress
+from rlglue_bridge.adapters import StandIn
 
 _REFRESH = 0.25  # seconds
 _STEP_METHODS = ("agent_start", "agent_step", "agent_end", "env_start", "env_step")
 
 
-class _UnderWay:
+def _initialised(component: Any, task_spec: str) -> Any:
     """An agent or environment that has had its init, and that the protocol must not reset."""
-
-    def __init__(self, component: Any, task_spec: str) -> None:
-        self._component, self._task_spec = component, task_spec
-        for name in _STEP_METHODS:  # which spares each step a call of __getattr__
-            if hasattr(component, name):
-                setattr(self, name, getattr(component, name))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._component, name)
-
-    def env_init(self) -> str:
-        return self._task_spec
-
-    def agent_init(self, task_spec: str) -> None:
-        return None
-
-    def agent_cleanup(self) -> None:
-        return None
-
-    def env_cleanup(self) -> None:
-        return None
+    # Holding the step methods spares each step a call of __getattr__.
+    methods = {name: getattr(component, name) for name in _STEP_METHODS if hasattr(component, name)}
+    methods |= dict.fromkeys(("agent_init", "agent_cleanup", "env_cleanup"), lambda *_: None)
+    return StandIn(component, methods | {"env_init": lambda: task_spec})
 
 
 def train(agent: Any, environment: Any, mdp: Mdp, activity: Activity, quiet: bool) -> Outcome:
@@ -46,8 +30,8 @@ def train(agent: Any, environment: Any, mdp: Mdp, activity: Activity, quiet: boo
 
     def play() -> Outcome:
         return prove(
-            _UnderWay(agent, ""),
-            _UnderWay(environment, mdp.task_spec or ""),
+            _initialised(agent, ""),
+            _initialised(environment, mdp.task_spec or ""),
             mdp.steps,
             episode_limit=mdp.episode_limit,
             activity=activity,

@@ -8,6 +8,7 @@ from polyglue.experiments.replay.animation import Film, animate
 from polyglue.experiments.replay.catalogue import scene_for
 from polyglue.experiments.replay.scene import Scene
 from rlglue_bridge import Action, Agent, Environment, Observation, PolyglueError, Transition
+from rlglue_bridge.adapters import StandIn, adopt_agent
 from rlglue_bridge.files import atomic_write
 from rlglue_bridge.glue import Glue
 from rlglue_bridge.interfaces import EnvironmentWrapper
@@ -35,19 +36,6 @@ class _Camera(EnvironmentWrapper):
         return transition
 
 
-class _KeptAwake:
-    """The agent itself, except that it is not cleaned up when its budget ends."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._agent, name)
-
-    def agent_cleanup(self) -> None:
-        pass
-
-
 def film_learning(
     agent: Agent, scene: Scene, steps: int, seed: int, mdp: str, episode_limit: int = 0
 ) -> tuple[Film, Film, list[float]]:
@@ -56,10 +44,10 @@ def film_learning(
     The opening is played twice from one seed, so that the budget itself is spent exactly as
     `polyglue run` spends it, and as fast.
     """
-    camera = _Camera(scene)
+    agent, camera = adopt_agent(agent), _Camera(scene)
     filmed = min(scene.longest + 1, episode_limit or scene.longest + 1)
     prove(agent, camera, filmed, seed, mdp)
-    learner: Any = _KeptAwake(agent)
+    learner: Any = StandIn(agent, {"agent_cleanup": lambda: None})  # it has an episode to go
     outcome = prove(learner, scene.environment, steps, seed, mdp, episode_limit=episode_limit)
     Glue(agent, camera).RL_episode(filmed)
     agent.agent_cleanup()

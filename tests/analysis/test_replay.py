@@ -16,6 +16,7 @@ from polyglue.experiments.replay.animation import Film, poses_at
 from polyglue.experiments.replay.catalogue import scene_for
 from polyglue.experiments.replay.filming import film_learning
 from rlglue_bridge import Action, Agent, PolyglueError
+from tests.entrants import Steady
 
 
 def environment(name):
@@ -52,6 +53,17 @@ def test_a_python_agent_is_filmed_before_and_after_it_learns():
     assert (early.finished, early.steps, early.returns[-1]) == (False, 1000, -1000)
     assert late.finished and late.poses[-1][0] >= 0.5 and late.returns[-1] == 1 - late.steps
     assert not hasattr(agent, "steps")
+
+
+def test_an_agent_needs_only_the_two_required_methods():
+    scene = scene_for(environment("polyathlon/proving6"), "")
+    assert film_learning(Steady(), scene, 50, 0, "", episode_limit=8)[1].steps == 7
+
+
+def test_a_bundled_agent_gets_text_where_classic_programs_get_bytes(monkeypatch):
+    monkeypatch.setenv("RLGLUE_STRINGS", "bytes")
+    scene = scene_for(environment("polyathlon/proving6"), "")
+    assert film_learning(RandomAgent(), scene, 50, 0, "", episode_limit=8)[1].steps == 7
 
 
 def test_the_learning_is_the_compiled_run_of_the_same_seed(monkeypatch):
