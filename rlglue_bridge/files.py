@@ -1,4 +1,4 @@
-"""Writing a file so that it appears whole or not at all, and replaces nothing precious."""
+"""Stored files: writing them whole or not at all, and checking their kind and version."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which becomes `path` when the block ends without an exception."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.polyglue-partial")
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -28,6 +28,15 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def require_version(source: object, version: object, latest: int) -> None:
+    """Refuse stored data unless its format version is from 1 to `latest`."""
+    if version not in range(1, latest + 1):
+        known = f"versions 1 to {latest}" if latest > 1 else "version 1"
+        raise PolyglueError(
+            f"{source} has format version {version}, and this polyglue reads {known}"
+        )
 
 
 def is_saved_agent(path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from rlglue_bridge.compiled import Floats2, Floats3
-from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.files import require_version
 
 FORMAT_VERSION = 1
 FILE_NAME = "weights.json"
@@ -32,11 +32,7 @@ class Pretrained:
     def from_json(cls, text: str) -> Self:
         """Read the text of a weights file."""
         values = json.loads(text)
-        if (version := values.pop("format_version")) != FORMAT_VERSION:
-            raise PolyglueError(
-                f"{FILE_NAME} has format version {version}, and this polyglue reads version "
-                f"{FORMAT_VERSION}; `make weights` writes it anew"
-            )
+        require_version(FILE_NAME, values.pop("format_version"), FORMAT_VERSION)
         tilt_limit = values.pop("tilt_limit")
         return cls(tilt_limit=tilt_limit, **{name: np.array(rows) for name, rows in values.items()})
 

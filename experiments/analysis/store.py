@@ -22,7 +22,7 @@ from polyglue.experiments.cells import MEAN_RETURN, CellOutput, CellResult, Mdp
 from polyglue.experiments.episodes import remeasure
 from polyglue.experiments.yardsticks import yardstick
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.files import PARTIAL_FILES, atomic_write
+from rlglue_bridge.files import PARTIAL_FILES, atomic_write, require_version
 
 FORMAT_VERSION = 2
 UNREADABLE = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error)  # an episodes file
@@ -87,13 +87,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise PolyglueError(f"{folder} holds no results: it has no {MANIFEST}")
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
+        require_version(path, manifest["format_version"], FORMAT_VERSION)
         if manifest["format_version"] == 1:
             upgrade_manifest(manifest)
-        elif manifest["format_version"] != FORMAT_VERSION:
-            raise PolyglueError(
-                f"{path} has format version {manifest['format_version']}, and this polyglue reads "
-                f"versions 1 to {FORMAT_VERSION}"
-            )
         return manifest | {key: manifest[key] for key in ("agents", "mdps", "runs")}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise PolyglueError(f"{path} is damaged, or is not polyglue's") from None

@@ -1,7 +1,6 @@
 """The member of a saved agent that tells of its task, so that it can be opened as a policy."""
 
 import json
-import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from polyglue.experiments.cells import Mdp
 from rlglue_bridge.errors import PolyglueError
+from rlglue_bridge.files import atomic_write, require_version
 
 MEMBER = "polyglue-task.json"
 FORMAT_VERSION = 1
@@ -33,14 +33,11 @@ def describe_task(mdp: Mdp, seed: int, steps: int) -> SavedTask:
 
 def add_task(path: Path, task: SavedTask) -> None:
     """Add the member to a file that has just been saved. The file is whole at every moment."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.polyglue-partial")
-    try:
-        with zipfile.ZipFile(shutil.copyfile(path, partial), "a") as archive:
+    with path.open("rb") as saved, atomic_write(path) as file:
+        shutil.copyfileobj(saved, file)
+        with zipfile.ZipFile(file, "a") as archive:
             record = {"format_version": FORMAT_VERSION, **task._asdict()}
             archive.writestr(MEMBER, json.dumps(record))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_task(path: Path) -> SavedTask:
@@ -49,11 +46,7 @@ def read_task(path: Path) -> SavedTask:
         return SavedTask()
     try:
         record = json.loads(member.read_bytes())
-        if (version := record["format_version"]) != FORMAT_VERSION:
-            raise PolyglueError(
-                f"{path} has a task of format version {version}, and this polyglue reads "
-                f"version {FORMAT_VERSION}"
-            )
+        require_version(f"the task in {path}", record["format_version"], FORMAT_VERSION)
         counts = (abs(int(record[key])) for key in ("episode_limit", "seed", "steps"))
         return SavedTask(str(record["name"]), record["spaces"], *counts)
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from polyglue.experiments.tuning.sampling import Trial
 from rlglue_bridge.errors import PolyglueError
-from rlglue_bridge.files import atomic_write
+from rlglue_bridge.files import atomic_write, require_version
 
 NAME = "tuning.json"
 FORMAT_VERSION = 1
@@ -23,11 +23,7 @@ class Journal:
             return
         try:
             stored = json.loads(self._path.read_bytes())
-            if (version := stored["format_version"]) != FORMAT_VERSION:
-                raise PolyglueError(
-                    f"{self._path} has format version {version}, and this polyglue reads "
-                    f"version {FORMAT_VERSION}"
-                )
+            require_version(self._path, stored["format_version"], FORMAT_VERSION)
             for key, now in search.items():
                 if (was := stored["search"][key]) != now:
                     raise PolyglueError(

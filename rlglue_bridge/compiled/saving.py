@@ -13,7 +13,13 @@ import numpy as np
 
 from rlglue_bridge.compiled.state import State
 from rlglue_bridge.errors import PolyglueError, UnsuitableTask
-from rlglue_bridge.files import AGENT_HEADER, atomic_write, is_saved_agent, require_replaceable
+from rlglue_bridge.files import (
+    AGENT_HEADER,
+    atomic_write,
+    is_saved_agent,
+    require_replaceable,
+    require_version,
+)
 from rlglue_bridge.settings import Settings
 from rlglue_bridge.taskspec import Space, TaskSpec
 from rlglue_bridge.taskspec_parser import parse_task_spec
@@ -72,11 +78,7 @@ class SavedAgent:
         try:
             header = self._header()
             self.version = header["format_version"]
-            if self.version not in range(1, FORMAT_VERSION + 1):
-                raise PolyglueError(
-                    f"{path} has format version {self.version}, and this polyglue "
-                    f"reads versions 1 to {FORMAT_VERSION}"
-                )
+            require_version(path, self.version, FORMAT_VERSION)
             self.agent = str(header["agent"])
             if agent not in (None, self.agent):
                 raise PolyglueError(f"{path} holds a saved {self.agent}, not a {agent}")
