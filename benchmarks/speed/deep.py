@@ -4,13 +4,13 @@ It needs the `bench` extra. Everything is timed by CPU time, after a first call 
 """
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
+from benchmarks.speed.timing import cpu_seconds
 from polyglue.agents.deep import dqn, sac
 from polyglue.agents.deep.network import Network
 from polyglue.agents.simd import LANES, Singles, load, multiply_add, repeat, store
@@ -26,13 +26,7 @@ _SBX_BUNCH = 32  # updates in one call, which is SBX's fastest way
 def _micros(work: Callable[[], object], operations: int, calls: int = 1) -> float:
     """The best of three samples. Each is `calls` calls of so many operations."""
     work()
-    samples = []
-    for _ in range(3):
-        start = time.process_time()
-        for _ in range(calls):
-            work()
-        samples.append(time.process_time() - start)
-    return min(samples) / (calls * operations) * 1e6
+    return cpu_seconds(work, calls=calls) / operations * 1e6
 
 
 @kernel
@@ -150,7 +144,3 @@ def measure(quick: bool) -> Iterator[Row]:
         case = f"`dqn` update, {inputs:,} inputs" + (f", {share:.1%} set" if share < 1 else "")
         limit = len(state.best) * (4 * through + back) * product
         yield Row(case, ours, _PEAK + ", if dense" * (share < 1), limit, "µs")
-
-
-if __name__ == "__main__":
-    show(measure(quick=False))

@@ -4,10 +4,12 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from benchmarks.speed.table import Row
+from benchmarks.speed.timing import cpu_seconds
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.environments.polyathlon.dynamics import start, step
 from polyglue.environments.polyathlon.state import PolyathlonState
@@ -26,18 +28,13 @@ def _play(state: PolyathlonState, actions: Floats2, observation: Floats) -> None
 
 def _step_times(names: list[str], steps: int) -> dict[str, list[float]]:
     """Nanoseconds a step under random actions, restarts included, by family."""
-    actions, times = (
-        np.random.default_rng(0).integers(6, size=(steps, 1)).astype(float),
-        defaultdict(list),
-    )
+    actions = np.random.default_rng(0).integers(6, size=(steps, 1)).astype(float)
+    times = defaultdict(list)
     for name in names:
-        settings, samples = PolyathlonSettings(name), []
+        settings = PolyathlonSettings(name)
         state = Polyathlon(settings).build(np.random.default_rng(0))
-        for _ in range(3):
-            began = time.process_time()
-            _play(state, actions, np.zeros(6))
-            samples.append((time.process_time() - began) / steps * 1e9)
-        times[settings.task().dynamics.family.title].append(min(samples))
+        seconds = cpu_seconds(partial(_play, state, actions, np.zeros(6)))
+        times[settings.task().dynamics.family.title].append(seconds / steps * 1e9)
     return times
 
 

@@ -1,12 +1,11 @@
 """Each learner through each interface, and at ten times the size."""
 
-import sys
 import time
 from collections.abc import Iterator
 
 from benchmarks.speed.echo import echo_seconds
 from benchmarks.speed.sockets import hosted_seconds
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
 from benchmarks.speed.trivial import TrivialAgent, TrivialEnvironment
 from benchmarks.synthetic import Drift, DriftSettings
 from polyglue.experiments.config.loading import construct, make_environment
@@ -106,7 +105,3 @@ def measure(quick: bool) -> Iterator[Row]:
     steps = 10_000 if quick else 40_000
     for section in (by_interface, by_width, plain_python, against_gymnasium):
         yield from section(steps)
-
-
-if __name__ == "__main__":
-    show(measure(quick="--quick" in sys.argv))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
 from polyglue.agents.knn.learner import place_points
 from polyglue.agents.knn.search import Search, find_neighbours, new_search
 from polyglue.agents.knn.tree import build_tree, points_of
@@ -142,7 +142,3 @@ def measure(quick: bool) -> Iterator[Row]:
         for k, kind in cases:
             case = f"query, {size}, {inputs} inputs, k = {k}, {kind}"
             yield from _rows(case, new_search(tree, k), peers, _queries(kind, inputs, rng))
-
-
-if __name__ == "__main__":
-    show(measure(quick=False))

@@ -1,11 +1,8 @@
 """A policy call, `learn` beside a direct run, and the adapter for entrants with their own loop."""
 
 import contextlib
-import os
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,22 +10,13 @@ import gymnasium
 import numpy as np
 
 import polyglue
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
+from benchmarks.speed.timing import children_seconds, cpu_seconds
 from polyglue.experiments.learning.tasks import Task
 from polyglue.experiments.loops.agent import LoopAgent
 from polyglue.experiments.protocol import prove
 
 PAIRS = (("ace", "polyathlon/proving3"), ("ace", "gym/CartPole-v1"), ("sac", "gym/Pendulum-v1"))
-
-
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least of a few tries."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def loop(env: gymnasium.Env[Any, Any], steps: int, seed: int) -> None:
@@ -65,10 +53,10 @@ def learning(agent: str, name: str, steps: int) -> Iterator[Row]:
 
 def run_seconds(agent: str, name: str, steps: int) -> float:
     """The CPU time of a direct run's worker."""
-    before = sum(os.times()[2:4])
+    before = children_seconds()
     with tempfile.TemporaryDirectory() as out:
         polyglue.run(name, agent, steps=steps, transport="direct", jobs=1, out=out, quiet=True)
-    return sum(os.times()[2:4]) - before
+    return children_seconds() - before
 
 
 def adapter(name: str, steps: int) -> Row:
@@ -87,7 +75,3 @@ def measure(quick: bool = False) -> Iterator[Row]:
         yield from learning(agent, name, (20_000 if agent == "sac" else 200_000) // (1 + 9 * quick))
     for name in ("CartPole-v1", "Pendulum-v1"):
         yield adapter(name, 5000 if quick else 50_000)
-
-
-if __name__ == "__main__":
-    show(measure("--quick" in sys.argv))

@@ -12,7 +12,7 @@ from scipy.linalg.blas import daxpy
 from scipy.spatial import cKDTree
 
 from benchmarks.speed.neighbours import seconds
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
 from polyglue.agents.knn.learner import place_points
 from polyglue.agents.knn.poly import PolyAgent, PolySettings
 from polyglue.environments.polyathlon import Polyathlon
@@ -77,7 +77,3 @@ def measure(quick: bool) -> Iterator[Row]:
     for size, settings, layout, steps in others[: 1 if quick else None]:
         ours, peer = _ours(settings, "proving4"), _dense(layout, steps)[_PLAIN]
         yield Row(f"step, {size}, proving4", ours, _PLAIN, peer, "µs")
-
-
-if __name__ == "__main__":
-    show(measure(quick=False))

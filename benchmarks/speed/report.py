@@ -1,13 +1,12 @@
 """The time and size of `polyglue report` on made-up results of several shapes."""
 
-import resource
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.speed.timing import POLYGLUE, children_seconds
 from polyglue.experiments.analysis import store
 from polyglue.experiments.cells import CellOutput, CellResult, Mdp, Target
 from polyglue.experiments.episodes import CURVE_BINS
@@ -33,19 +32,13 @@ def fill(folder: Path, agent_count: int, mdp_count: int, seeds: int) -> None:
                 store.write_cell(folder, CellOutput(result))
 
 
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def main() -> None:
     print("| Entrants x MDPs x seeds | CPU time, start-up included | Page |\n|---|--:|--:|")
     for shape in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
             fill(Path(folder), *shape)
             before = children_seconds()
-            command = [sys.executable, "-c", "from polyglue.experiments.cli import main; main()"]
-            subprocess.run([*command, "report", folder], check=True, capture_output=True)
+            subprocess.run([POLYGLUE, "report", folder], check=True, capture_output=True)
             seconds = children_seconds() - before
             megabytes = Path(folder, "report.html").stat().st_size / 1e6
         name = " x ".join(f"{count:,}" for count in shape)

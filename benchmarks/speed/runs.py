@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polyglue
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
+from benchmarks.speed.timing import POLYGLUE
 from benchmarks.speed.trivial import TrivialAgent
 from polyglue.experiments.cli.new import write_starter
 from rlglue_bridge import Observation
-
-POLYGLUE = str(Path(sys.executable).with_name("polyglue"))
 
 
 def seconds(*command: str, repeats: int = 1) -> float:
@@ -95,7 +94,3 @@ def measure(quick: bool) -> Iterator[Row]:
         whole = f"{suite} -a {agent} --transport direct" + " --steps 200000" * quick
         one, two = run(f"{whole} --jobs 1"), run(f"{whole} --jobs 2")
         yield Row(f"`{agent}`'s proving run, direct, 2 jobs", two, "1 job", one, "s")
-
-
-if __name__ == "__main__":
-    show(measure(quick="--quick" in sys.argv))

@@ -15,7 +15,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.speed.echo import echo_seconds
-from benchmarks.speed.table import Row, show
+from benchmarks.speed.table import Row
+from benchmarks.speed.timing import POLYGLUE
 from polyglue import run
 from rlglue_bridge.remote import RemoteCore
 from rlglue_bridge.wire.connection import Address
@@ -34,13 +35,7 @@ def hosted_seconds(mdp: str, agent: str, steps: int, transport: str = "socket") 
 @contextlib.contextmanager
 def four_programs(doubles: int) -> Iterator[tuple[RemoteCore, list[int]]]:
     """The experiment's connection, and the process ids of the other three."""
-    command = (
-        sys.executable,
-        "-c",
-        "from polyglue.experiments.cli import main; main()",
-        "core",
-        "--port=0",
-    )
+    command = (POLYGLUE, "core", "--port=0")
     with contextlib.ExitStack() as stack:
         core = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         assert core.stderr
@@ -91,7 +86,3 @@ def measure(quick: bool) -> Iterator[Row]:
     for doubles, count in ((6, steps // 4), (100_000, 1000), (1_000_000, 100)):
         case = f"four programs, {doubles:,} doubles"
         yield _row(case, "two TCP echoes", partial(_apart, doubles, count), quick)
-
-
-if __name__ == "__main__":
-    show(measure(quick="--quick" in sys.argv))
