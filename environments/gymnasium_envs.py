@@ -6,7 +6,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rlglue_bridge import Space, parse_task_spec
+from polyglue.environments.gymnasium_spaces import action_space, observation_space
+from rlglue_bridge import parse_task_spec
 from rlglue_bridge.compiled import CompiledEnvironment, Floats
 from rlglue_bridge.errors import IllegalAction
 
@@ -21,10 +22,10 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
         self.environment = environment
         self.state: Any = None
         spec = parse_task_spec(environment.task_spec)
-        self._seen_bounds = spec.observations.bounds()
+        self._observation_size = spec.observations.size
         self._action_bounds = spec.actions.bounds()
-        self.observation_space = spaces.Box(*self._seen_bounds, dtype=np.float64)
-        self.action_space = _action_space(spec.actions)
+        self.observation_space = observation_space(spec.observations)
+        self.action_space = action_space(spec.actions)
         self._loaded_with: np.random.Generator | None = None
         self._running = False
 
@@ -35,7 +36,7 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
         if self._loaded_with is not self.np_random:
             self._loaded_with = self.np_random
             self.state = self.environment.build(self.np_random)
-        observation = np.empty_like(self._seen_bounds[0])
+        observation = np.empty(self._observation_size)
         self.environment.kernels.start(self.state, observation)
         self._running = True
         return observation, {}
@@ -43,7 +44,7 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset() first")
-        observation = np.empty_like(self._seen_bounds[0])
+        observation = np.empty(self._observation_size)
         numbers = self._numbers(action)
         reward, terminal = self.environment.kernels.step(self.state, numbers, observation)
         self._running = not terminal
@@ -62,10 +63,3 @@ class GymnasiumEnv(gymnasium.Env[Floats, Any]):
         elif len(numbers) == len(low) and not np.isnan(numbers).any():
             return np.minimum(np.maximum(numbers, low), high)
         raise IllegalAction(f"the action {action!r} is not in {self.action_space}")
-
-
-def _action_space(space: Space) -> spaces.Space[Any]:
-    low, high = space.bounds()
-    if (space.int_count, space.double_count) == (1, 0):
-        return spaces.Discrete(int(high[0] - low[0]) + 1, start=int(low[0]))
-    return spaces.Box(low.astype(np.float32), high.astype(np.float32))

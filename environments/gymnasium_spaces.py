@@ -1,4 +1,4 @@
-"""Gymnasium spaces and their samples, as RL-Glue's flat lists of ints and doubles."""
+"""Gymnasium spaces and their samples, to and from RL-Glue's lists of ints and doubles."""
 
 import itertools
 from collections.abc import Iterator
@@ -65,6 +65,31 @@ class Flattener:
             for leaf in leaves:
                 parts[leaf.path], numbers = _sample(leaf, numbers), numbers[len(leaf.low) :]
         return _assemble(self._space, (), parts)
+
+
+def observation_space(space: Space) -> spaces.Space[Any]:
+    """For a task that has only a task spec: a Discrete for a lone bounded int, or else a Box."""
+    return _discrete(space) or spaces.Box(*space.bounds(), dtype=np.float64)
+
+
+def action_space(space: Space) -> spaces.Space[Any]:
+    """Likewise for actions, whose ints must have bounds. Ints beside doubles make a Tuple."""
+    ints, doubles = Space(ints=space.ints), Space(doubles=space.doubles)
+    parts: list[spaces.Space[Any]] = []
+    if ints.size:
+        first, last = (end.astype(np.int64) for end in ints.bounds())
+        parts.append(_discrete(ints) or spaces.MultiDiscrete(last - first + 1, start=first))
+    if doubles.size:
+        low, high = (end.astype(np.float32) for end in doubles.bounds())
+        parts.append(spaces.Box(low, high))
+    return parts[0] if len(parts) == 1 else spaces.Tuple(parts)
+
+
+def _discrete(space: Space) -> spaces.Space[Any] | None:
+    if (space.int_count, space.double_count) != (1, 0) or not space.is_bounded:
+        return None
+    low, high = map(int, space.ints[0].limits)
+    return spaces.Discrete(high - low + 1, start=low)
 
 
 def _leaves(space: Any, path: tuple[Any, ...], role: str, is_action: bool) -> Iterator[_Leaf]:

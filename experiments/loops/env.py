@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from polyglue.environments.gymnasium_spaces import Flattener
+from polyglue.environments.gymnasium_spaces import Flattener, action_space, observation_space
 from polyglue.environments.space_records import rebuild_space
 from rlglue_bridge import Action, Observation, Space, TaskSpec
 from rlglue_bridge.errors import IllegalAction, UnsuitableTask
@@ -28,15 +28,18 @@ class LoopEnv(gymnasium.Env[Any, Any]):
         """`ask` waits for the result of an action or, given None, for the next episode."""
         if spec.observations.chars or spec.actions.chars:
             raise UnsuitableTask("a function that runs its own loop cannot see or send chars")
+        if not (own_spaces or Space(ints=spec.actions.ints).is_bounded):
+            raise UnsuitableTask("a function that runs its own loop needs bounds on int actions")
         self._ask = ask
         if own_spaces:
             self.observation_space = rebuild_space(own_spaces["observations"])
             self.action_space = rebuild_space(own_spaces["actions"])
         else:
-            self.observation_space = _observation_space(spec.observations)
-            self.action_space = _action_space(spec.actions)
+            self.observation_space = observation_space(spec.observations)
+            self.action_space = action_space(spec.actions)
         self.decode: Callable[[Observation], Any] = _as_vector
-        if own_spaces or not spec.observations.int_count or _discrete(spec.observations):
+        is_discrete = isinstance(self.observation_space, spaces.Discrete)
+        if own_spaces or is_discrete or not spec.observations.int_count:
             self.decode = Flattener(self.observation_space, "the observations").unflatten
         self._flatten = Flattener(self.action_space, "the actions", is_action=True).flatten
         self._is_discrete = isinstance(self.action_space, spaces.Discrete)
@@ -84,28 +87,3 @@ class LoopEnv(gymnasium.Env[Any, Any]):
 
 def _as_vector(observation: Observation) -> Any:
     return np.concatenate((observation.intArray, observation.doubleArray), dtype=np.float64)
-
-
-def _discrete(space: Space) -> spaces.Space[Any] | None:
-    if (space.int_count, space.double_count) != (1, 0) or not space.is_bounded:
-        return None
-    low, high = map(int, space.ints[0].limits)
-    return spaces.Discrete(high - low + 1, start=low)
-
-
-def _observation_space(space: Space) -> spaces.Space[Any]:
-    return _discrete(space) or spaces.Box(*space.bounds(), dtype=np.float64)
-
-
-def _action_space(space: Space) -> spaces.Space[Any]:
-    ints, doubles = Space(ints=space.ints), Space(doubles=space.doubles)
-    if not ints.is_bounded:
-        raise UnsuitableTask("a function that runs its own loop needs bounds on int actions")
-    parts: list[spaces.Space[Any]] = []
-    if ints.size:
-        first, last = (end.astype(np.int64) for end in ints.bounds())
-        parts.append(_discrete(ints) or spaces.MultiDiscrete(last - first + 1, start=first))
-    if doubles.size:
-        low, high = (end.astype(np.float32) for end in doubles.bounds())
-        parts.append(spaces.Box(low, high))
-    return parts[0] if len(parts) == 1 else spaces.Tuple(parts)
