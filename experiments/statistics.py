@@ -68,8 +68,8 @@ class _Strata:
         return np.asarray(per_run - self.each(self.sums(per_run) / self.lengths))
 
 
-def mean(sample: Sample, seed: int = 0) -> Estimate:
-    """The mean over MDPs of the mean over seeds. Nothing is resampled, so `seed` has no effect."""
+def mean(sample: Sample) -> Estimate:
+    """The mean over MDPs of the mean over seeds."""
     return _estimate(*mean_curve(sample))
 
 
@@ -116,11 +116,8 @@ def stratified_bootstrap(
     return _estimate(value, _t_interval(value, influences, strata))
 
 
-def probability_of_improvement(first: Sample, second: Sample, seed: int = 0) -> Estimate:
-    """The chance that a run of `first` beats a run of `second` on a random MDP. Ties count half.
-
-    Nothing is resampled, so `seed` has no effect.
-    """
+def probability_of_improvement(first: Sample, second: Sample) -> Estimate:
+    """The chance that a run of `first` beats one of `second` on a random MDP. Ties count half."""
     pairs = list(zip(_Strata(first).rows, _Strata(second).rows, strict=True))
     shares = [beaten(ours, theirs) / len(theirs) for ours, theirs in pairs]
     return _estimate(*share_curve(shares, [len(theirs) for _, theirs in pairs]))

@@ -9,9 +9,9 @@ from statistics import median
 import numpy as np
 
 from polyglue.experiments import statistics
-from polyglue.experiments.analysis.scores import normalise
 from polyglue.experiments.cells import MEAN_RETURN, CellResult, Mdp
 from polyglue.experiments.statistics import Estimate, Floats
+from polyglue.experiments.yardsticks import yardstick
 
 
 def has_finished(cell: CellResult) -> bool:
@@ -109,6 +109,18 @@ def make_records(
     normalised = normalise(mdp, metrics)
     scores = rank_scores(metrics, metrics) if by_rank else normalised
     return {a: Record(row, metrics[a], normalised[a], scores[a]) for a, row in cells.items()}
+
+
+def normalise(mdp: Mdp, totals: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Each entrant's scores on the MDP's yardstick, from its total per seed. NaN without one.
+
+    A failed cell's total is -inf. It gets the lowest score on the MDP, or 0 if that is lower.
+    """
+    if not (ends := yardstick(mdp)):
+        return {agent: np.full(len(row), np.nan) for agent, row in totals.items()}
+    scores = {agent: ends.score(row, mdp.steps) for agent, row in totals.items()}
+    floor = min((row[np.isfinite(row)].min(initial=0) for row in scores.values()), default=0)
+    return {agent: np.maximum(row, floor) for agent, row in scores.items()}
 
 
 def rank_scores(metrics: Mapping[str, Floats], agents: Iterable[str]) -> dict[str, Floats]:

@@ -28,9 +28,7 @@ def set_aside(folder: Path, label: str) -> Path | None:
         store.write_manifest(partial, _only(manifest, {label}))
         store.write_summary(partial, cells)
         os.sync()
-        names = (
-            f"{cell_stem(label, '', number).replace('__', '_')}" for number in itertools.count(1)
-        )
+        names = (cell_stem(label, "", number).replace("__", "_") for number in itertools.count(1))
         aside = partial.rename(
             next(path for name in names if not (path := partial.with_name(name)).exists())
         )

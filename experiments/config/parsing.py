@@ -54,6 +54,11 @@ def _with_unit(name: str, value: object) -> tuple[float, str]:
     return convert(name, number or text, float), text[len(number) :]
 
 
+def parse_seed(value: object) -> int:
+    """One seed, of up to 18 digits."""
+    return parse_count("a seed", value, 0, 10**18 - 1)
+
+
 def checked_seeds(given: int | str | Iterable[int | str]) -> list[int]:
     """Numbers, or text such as `0-4`, as distinct seeds in order."""
     seeds: set[int] = set()
@@ -61,7 +66,7 @@ def checked_seeds(given: int | str | Iterable[int | str]) -> list[int]:
         if isinstance(one, str):
             seeds.update(parse_seeds(one))
         else:
-            seeds.add(parse_count("a seed", one, 0, 10**18 - 1))
+            seeds.add(parse_seed(one))
         if len(seeds) > MAX_CELLS:
             raise PolyglueError(f"a run has at most {MAX_CELLS:,} seeds")
     if not seeds:

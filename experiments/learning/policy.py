@@ -15,7 +15,7 @@ from polyglue.experiments.activity import Activity
 from polyglue.experiments.cells import CellOutput, CellResult, Entrant, Kind, Target
 from polyglue.experiments.config.loading import construct, prepare_agent
 from polyglue.experiments.config.objects import name_of
-from polyglue.experiments.config.parsing import parse_count
+from polyglue.experiments.config.parsing import parse_count, parse_seed
 from polyglue.experiments.config.saved_task import SavedTask, add_task, describe_task, read_task
 from polyglue.experiments.config.targets import find_agent
 from polyglue.experiments.config.user_code import seeded_globals
@@ -31,8 +31,6 @@ from rlglue_bridge.adapters import adopt_agent
 from rlglue_bridge.errors import IllegalObservation, PolyglueError, UnsuitableTask
 from rlglue_bridge.files import is_saved_agent
 from rlglue_bridge.glue import Glue
-
-_MAX_SEED = 10**18 - 1
 
 
 class Policy:
@@ -108,7 +106,7 @@ class Policy:
     def evaluate(self, episodes: int = 10, *, task: Any = None, seed: int = 0) -> float:
         """The mean return of so many fresh episodes, on the policy's own task or on `task`."""
         count = parse_count("episodes", episodes)
-        chosen, fresh = self._chosen(task), derive_seeds(_seed(seed), "evaluation")[1]
+        chosen, fresh = self._chosen(task), derive_seeds(parse_seed(seed), "evaluation")[1]
         limit = chosen.mdp.episode_limit or chosen.mdp.own_episode_limit
         with self._opened(chosen, fresh) as environment:
             monitor = Monitor(environment, 1, Activity())
@@ -213,7 +211,7 @@ def learn(
     if steps is not None:
         parse_count("steps", steps)
     chosen = Task(task, parse_count("episode_limit", episode_limit, low=0))
-    mdp, seed = chosen.mdp, _seed(seed)
+    mdp, seed = chosen.mdp, parse_seed(seed)
     agent_seed, task_seed = derive_seeds(seed, mdp.name)
     entrant, cls = _find_agent(agent, settings or {})
     with seeded_globals(agent_seed if entrant.target.is_users else task_seed):
@@ -267,10 +265,6 @@ def _find_agent(given: Any, settings: Mapping[str, Any]) -> tuple[Entrant, Any]:
         raise PolyglueError(f"{entrant.target.text} runs its own loop, so call it, or use run")
     label = entrant.label or entrant.target.text
     return replace(entrant, label=label, settings={**settings, **entrant.settings}), cls
-
-
-def _seed(given: object) -> int:
-    return parse_count("seed", given, 0, _MAX_SEED)
 
 
 def _is_plain_name(name: str) -> bool:
