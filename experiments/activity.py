@@ -33,7 +33,7 @@ class Call(IntEnum):
         return "environment" if self >= Call.env_load else "agent" if self else "worker"
 
     @property
-    def errand(self) -> str:
+    def description(self) -> str:
         """What they are to do, as in "waiting for the agent to ..."."""
         if self in (Call.none, Call.agent_load, Call.env_load):
             return "start"

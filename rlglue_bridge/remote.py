@@ -100,7 +100,7 @@ class RemoteCore(_Remote):
     def __init__(self, address: Address | None = None, wait_limit: float = 0) -> None:
         super().__init__(connect(Code.experiment, address or address_from(), wait_limit))
         self._wait_limit, self._answered = wait_limit, False
-        self._close = weakref.finalize(self, _close_politely, self.connection.socket)
+        self._close = weakref.finalize(self, _close_without_reset, self.connection.socket)
         if wait_limit:
             self.RL_num_steps()  # so that the limit is on waiting, and not on a slow first call
 
@@ -188,7 +188,7 @@ def _reset_on_close(stream: socket.socket, reset: bool) -> None:
         stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
 
 
-def _close_politely(stream: socket.socket) -> None:
+def _close_without_reset(stream: socket.socket) -> None:
     """Unless an uncaught exception is ending the program."""
     if not (hasattr(sys, "last_value") and not threading.main_thread().is_alive()):
         _reset_on_close(stream, False)

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from polyglue.experiments.runner.worker.pinning import beside
+from polyglue.experiments.runner.worker.pinning import pinned_with
 from rlglue_bridge.compiled import kernel
 from rlglue_bridge.compiled.frames import Bytes, poll, recv, send
 
@@ -51,7 +51,7 @@ def echo_seconds(doubles: int, trips: int, as_in_run: bool = True) -> float:
             ours.close()
             bounce(theirs, _REPLY_BYTES, len(data), trips + 1)
             os._exit(0)
-        with beside(child) if as_in_run else contextlib.nullcontext():
+        with pinned_with(child) if as_in_run else contextlib.nullcontext():
             start = time.perf_counter()
             ours.sendall(data.data)
             bounce(ours, len(data), _REPLY_BYTES, trips)

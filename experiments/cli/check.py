@@ -187,7 +187,7 @@ def _opening_actions(entrant: Entrant, mdp: Mdp, timeout: float, most: int) -> l
 
 def check_agent(agent: str, tasks: list[str], settings: list[str], **conditions: Any) -> bool:
     """Print the findings. True if the agent keeps the contract. `conditions` are as for `run`."""
-    # A slip of the user's is no fault of the agent, and is refused here.
+    # Bad input is no fault of the agent, and is refused here.
     config = RunConfig(tasks or _EVENTS[0], agent, settings=settings, **conditions)
     if not (tasks or config.agents[0].target.is_users):
         config = RunConfig(_default_tasks(agent, settings), agent, settings=settings, **conditions)

@@ -45,7 +45,7 @@ def require_unused(out: Path | None) -> None:
         raise PolyglueError(f"{out} already holds results; use another --out")
 
 
-def conduct(
+def play_rounds(
     core: RemoteCore, rounds: Sequence[Round], agent: str, out: Path | None, command: str
 ) -> Path:
     """Play the rounds, storing each as it ends. Returns the results folder."""

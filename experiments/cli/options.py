@@ -46,7 +46,7 @@ Host = Annotated[
 Port = Annotated[
     str | None, Option(metavar="P", help="The core's port. Default: RLGLUE_PORT, or 4096.")
 ]
-Patience = Annotated[
+WaitLimit = Annotated[
     float,
     Option(
         "--wait", min=0, metavar="SECONDS", help="Give up on peers that never start (0: never)."

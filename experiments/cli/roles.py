@@ -20,7 +20,7 @@ from rlglue_bridge.wire.connection import address_from
 def core(
     host: options.Host = None,
     port: options.Port = None,
-    wait: options.Patience = 0,
+    wait: options.WaitLimit = 0,
     timeout: options.Timeout = 0,
 ) -> None:
     """Be the core for one run, in place of rl_glue. Port 0 takes a free one."""
@@ -40,20 +40,20 @@ def agent(
     ] = None,
     host: options.Host = None,
     port: options.Port = None,
-    wait: options.Patience = 0,
+    wait: options.WaitLimit = 0,
 ) -> None:
     """Be the agent of any core."""
     from polyglue.experiments.config.loading import make_agent, prepare_agent
     from polyglue.experiments.config.user_code import seed_globals
     from polyglue.experiments.protocol import instruct, offer_seed
-    from polyglue.experiments.runner.worker.peers import become
+    from polyglue.experiments.runner.worker.peers import exec_command
     from rlglue_bridge.serving import serve_agent
 
     address, entrant = address_from(host, port), find_agent(name, load, frozen, settings or ())
     if entrant.target.kind is Kind.COMMAND:
         if settings or load or frozen or save or seed is not None:
             raise PolyglueError("a cmd: agent takes its options in its own command")
-        become(entrant.target, address)
+        exec_command(entrant.target, address)
     seed_globals(seed)
     served = make_agent(entrant)
     prepare_agent(served, entrant)
@@ -75,11 +75,11 @@ def env(
     ] = False,
     host: options.Host = None,
     port: options.Port = None,
-    wait: options.Patience = 0,
+    wait: options.WaitLimit = 0,
 ) -> None:
     """Be the environment of any core. Each RL_init moves to the next MDP."""
     from polyglue.experiments.cli.hosting import Rotation, bundled_shell
-    from polyglue.experiments.runner.worker.peers import become
+    from polyglue.experiments.runner.worker.peers import exec_command
     from rlglue_bridge.serving import serve_environment
 
     address, given = address_from(host, port), dict(map(parse_pair, settings or ()))
@@ -88,7 +88,7 @@ def env(
     if not (mdps or shell):
         raise PolyglueError("name an MDP, or give --shell; see `polyglue list`")
     if len(mdps) == 1 and mdps[0].target.kind is Kind.COMMAND and not (shell or given):
-        become(mdps[0].target, address)
+        exec_command(mdps[0].target, address)
     serve_environment(bundled_shell(mdps, seed) if shell else Rotation(mdps, seed), address, wait)
 
 
@@ -114,11 +114,11 @@ def experiment(
     ] = None,
     host: options.Host = None,
     port: options.Port = None,
-    wait: options.Patience = 0,
+    wait: options.WaitLimit = 0,
 ) -> None:
     """Be the experiment of any core, and run the proving protocol."""
     from polyglue.experiments.cli.commands import report
-    from polyglue.experiments.cli.experiment import Round, conduct, require_unused, shell_rounds
+    from polyglue.experiments.cli.experiment import Round, play_rounds, require_unused, shell_rounds
     from rlglue_bridge.remote import RemoteCore
     from rlglue_bridge.rlviz.shell import ShellDriver
 
@@ -144,5 +144,5 @@ def experiment(
                     )
                 return
             rounds = shell_rounds(driver, shell, parameters or (), budget, limit)
-        folder = conduct(connection, rounds, name, out, shlex.join(["polyglue", *sys.argv[1:]]))
+        folder = play_rounds(connection, rounds, name, out, shlex.join(["polyglue", *sys.argv[1:]]))
     report([folder])

@@ -34,7 +34,7 @@ def print_tables(results: ResultSet) -> None:
     elif len(results.agents) == 1:
         _print_entrant(console, results)
     else:
-        _print_field(console, results)
+        _print_entrants(console, results)
         _print_sweeps(console, results)
         _print_leaderboard(console, results)
     for note in wording.scale_notes(results):
@@ -69,7 +69,7 @@ def _print_entrant(console: Console, results: ResultSet) -> None:
         _say(console, f"Mean score {wording.point(standing.mean)}, 95% interval {bounds}.")
 
 
-def _print_field(console: Console, results: ResultSet) -> None:
+def _print_entrants(console: Console, results: ResultSet) -> None:
     agents = [standing.agent for standing in results.leaderboard]
     missing = Counter(key[:2] for key in results.missing)
     if len(agents) * len(results.mdps) <= MOST_ROWS:

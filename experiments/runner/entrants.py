@@ -26,10 +26,10 @@ from rlglue_bridge.settings import setting_name
 from rlglue_bridge.taskspec import STANDARD_VERSION
 
 T = TypeVar("T")
-_ALIKE = 0.75  # of difflib's ratio: a key this near to a setting's name is a slip
+_ALIKE = 0.75  # of difflib's ratio: a key this near to a setting's name is a typo
 
 
-class Field(NamedTuple):
+class LoadedRun(NamedTuple):
     """Who plays what, once everything has been loaded and checked."""
 
     mdps: list[Mdp]
@@ -37,8 +37,8 @@ class Field(NamedTuple):
     definitions: dict[str, Definition]  # by label
 
 
-def enter(config: RunConfig, pool: WorkerPool) -> Field:
-    """Load each MDP and agent in a worker, and refuse the run if the user has made a slip."""
+def load_run(config: RunConfig, pool: WorkerPool) -> LoadedRun:
+    """Load each MDP and agent in a worker, and refuse the run if its input is wrong."""
     snapshot = functools.cache(with_sources)
     # While an agent is being loaded, it is held to the loosest of the limits.
     limits = replace(
@@ -81,7 +81,7 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
     distinct = list(reversed(by_spec.values()))
     for mdp in distinct:
         _warn_if_malformed(mdp)
-    field = Field(mdps, [], {})
+    loaded = LoadedRun(mdps, [], {})
     for entrant, swept in _variants(agents, config.settings):
         target, shown = entrant.target, entrant.settings
         settings = {key: interpreted(value) for key, value in shown.items()}
@@ -102,20 +102,20 @@ def enter(config: RunConfig, pool: WorkerPool) -> Field:
             "one_instance": config.one_instance and can_remember,
             "debug": config.debug and target.is_users,  # where the task can reach it
         }
-        if label not in field.definitions:
-            field.entrants.append(replace(entrant, label=label))
-        if field.definitions.setdefault(label, definition) != definition:
+        if label not in loaded.definitions:
+            loaded.entrants.append(replace(entrant, label=label))
+        if loaded.definitions.setdefault(label, definition) != definition:
             raise PolyglueError(f"two different agents are named {label!r}")
-    return field
+    return loaded
 
 
 def validated(config: RunConfig) -> tuple[Entrant, list[Mdp]]:
-    """`enter`, for a command that has one agent and no workers of its own."""
+    """`load_run`, for a command that has one agent and no workers of its own."""
     with WorkerPool(config) as pool:
-        field = enter(config, pool)
-    if field.entrants[1:]:
+        loaded = load_run(config, pool)
+    if loaded.entrants[1:]:
         raise PolyglueError("this command takes one value for each setting")
-    return field.entrants[0], field.mdps
+    return loaded.entrants[0], loaded.mdps
 
 
 def _warn_if_malformed(mdp: Mdp) -> None:
@@ -132,7 +132,7 @@ def _variants(
 ) -> Iterator[tuple[Entrant, list[str]]]:
     """Each entrant, and its keys that are swept. A setting goes to each agent that has it."""
     unknowable = Keywords(takes_any=True)  # of an agent that did not load
-    _refuse_slips(settings, [unknowable if known is None else known for _, known in agents])
+    _refuse_typos(settings, [unknowable if known is None else known for _, known in agents])
     for agent, keywords in agents:
         keywords = unknowable if keywords is None else keywords
         try:
@@ -149,13 +149,13 @@ def _variants(
             yield replace(agent, settings=own | chosen), swept
 
 
-def _refuse_slips(settings: dict[str, Any], loaded: list[Keywords]) -> None:
+def _refuse_typos(settings: dict[str, Any], loaded: list[Keywords]) -> None:
     """An agent that takes any keyword gets those that are not misspellings of another's."""
     names = sorted({setting_name(name) for keywords in loaded for name in keywords.names})
     for key in settings if loaded else ():
         if setting_name(key) not in names:
-            is_slip = difflib.get_close_matches(setting_name(key), names, cutoff=_ALIKE)
-            if is_slip or not any(keywords.takes_any for keywords in loaded):
+            is_typo = difflib.get_close_matches(setting_name(key), names, cutoff=_ALIKE)
+            if is_typo or not any(keywords.takes_any for keywords in loaded):
                 raise unknown("setting", key, names)
 
 

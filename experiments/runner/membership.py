@@ -14,29 +14,31 @@ from polyglue.experiments.analysis.superseding import set_aside
 from polyglue.experiments.cells import Cell, CellOutput, CellResult
 from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.formatting import seeds_text
-from polyglue.experiments.runner.entrants import Field
+from polyglue.experiments.runner.entrants import LoadedRun
 from polyglue.experiments.runner.provenance import Provenance
 from rlglue_bridge.errors import PolyglueError, notify, unknown
 
 
 class Membership:
-    """`provenance` has the entrants that play: those of the field that are not withdrawn."""
+    """`provenance` has the entrants that play: those of the run that are not withdrawn."""
 
-    def __init__(self, folder: Path, config: RunConfig, field: Field) -> None:
+    def __init__(self, folder: Path, config: RunConfig, loaded: LoadedRun) -> None:
         self._folder, self._config = folder, config
         self._stored = stored = stored_manifest(folder)
         withdrawn = stored.get("withdrawn", [])
-        for label in set(config.replace) - field.definitions.keys():
-            raise unknown("entrant to replace", label, field.definitions)
-        for label in set(config.withdraw) - {*stored["agents"], *field.definitions, *withdrawn}:
+        for label in set(config.replace) - loaded.definitions.keys():
+            raise unknown("entrant to replace", label, loaded.definitions)
+        for label in set(config.withdraw) - {*stored["agents"], *loaded.definitions, *withdrawn}:
             raise unknown("entrant to withdraw", label, stored["agents"])
         for label in set(config.replace) & set(config.withdraw):
             raise PolyglueError(f"{label} cannot be both replaced and withdrawn")
         self._withdrawn = sorted({*withdrawn, *config.withdraw} - set(config.replace))
-        for label in field.definitions.keys() & set(withdrawn) - set(config.replace):
+        for label in loaded.definitions.keys() & set(withdrawn) - set(config.replace):
             notify(f"{label} was withdrawn, and is left out; --replace brings it back")
-        playing = [one for one in field.entrants if one.label not in self._withdrawn]
-        self.provenance = Provenance(((e, field.definitions[e.label]) for e in playing), field.mdps)
+        playing = [one for one in loaded.entrants if one.label not in self._withdrawn]
+        self.provenance = Provenance(
+            ((e, loaded.definitions[e.label]) for e in playing), loaded.mdps
+        )
         going_on = {k: v for k, v in stored["agents"].items() if k not in config.replace}
         self.provenance.recall(stored | {"agents": going_on})
         for label, record in self.provenance.agents.items():
@@ -72,7 +74,7 @@ class Membership:
         changes = [
             self.provenance.changed(cell, output.files_read, mirrors) for cell, output in played
         ]
-        if any(self.provenance.take_news(cell) for cell, _ in played):
+        if any(self.provenance.take_unrecorded(cell) for cell, _ in played):
             self._record()
         return next(filter(None, changes), None)
 

@@ -13,7 +13,7 @@ from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.runner.supervisor import Supervisor, WorkerLost
 from rlglue_bridge.errors import notify
 
-_STALE = 60  # seconds of idleness after which a worker may be about to leave by itself
+_LONGEST_IDLE = 60  # seconds of idleness after which a worker may be about to leave by itself
 
 
 class WorkerPool:
@@ -39,7 +39,7 @@ class WorkerPool:
         with self._lock:
             if self._closed:
                 raise WorkerLost("the run has ended")
-            while self._idle and not _is_fit(self._idle[-1]):
+            while self._idle and not _is_usable(self._idle[-1]):
                 self._idle.pop().close()
             worker = self._idle.pop() if self._idle else Supervisor(self._config, self.notify_once)
             self._busy.append(worker)
@@ -75,7 +75,7 @@ class WorkerPool:
                         self.notify_once(f"{name} fails on the `seed` message, so it gets none")
                     else:
                         outputs.append(output)
-                    if not _is_fit(worker):
+                    if not _is_usable(worker):
                         break
         return outputs
 
@@ -102,5 +102,5 @@ class WorkerPool:
                 notify(text)
 
 
-def _is_fit(worker: Supervisor) -> bool:
-    return worker.process.poll() is None and time.monotonic() - worker.last_used < _STALE
+def _is_usable(worker: Supervisor) -> bool:
+    return worker.process.poll() is None and time.monotonic() - worker.last_used < _LONGEST_IDLE

@@ -39,7 +39,7 @@ class CodeRecord:
         self.mirror: Target | None = None
         self._edited = ""
         self._files = {self._key(path): digests[path] for path in sorted(digests)} | target.contents
-        self.has_news = False  # whether the files have changed since they were last recorded
+        self.is_unrecorded = False  # whether the files have changed since they were last recorded
         self.definition = definition | {
             "revision": revision_of(target.text),
             "source file": digests.get(target.file),
@@ -63,13 +63,13 @@ class CodeRecord:
                     self._make_mirror(path, mirrors)
                     return path
                 del self._watched[path], self._kept[path], self._files[self._key(path)]
-                self.has_news = True
+                self.is_unrecorded = True
         for path, found in read.get(self._target, {}).items():
             key = self._key(path)
             if self._files.get(key, found) != found:
                 return path
             if found and key not in self._files:
-                self._files[key], self.has_news = found, True
+                self._files[key], self.is_unrecorded = found, True
         return None
 
     def _make_mirror(self, edited: str, mirrors: Path) -> None:
@@ -128,11 +128,12 @@ class Provenance:
             cell = replace(cell, mdp=replace(cell.mdp, target=mirror))
         return cell
 
-    def take_news(self, cell: Cell) -> bool:
+    def take_unrecorded(self, cell: Cell) -> bool:
         """Whether the cell's records have changed since this was last asked."""
         agent, mdp = self.agents[cell.entrant.label], self.mdps[cell.mdp.name]
-        news, agent.has_news, mdp.has_news = agent.has_news or mdp.has_news, False, False
-        return news
+        changed = agent.is_unrecorded or mdp.is_unrecorded
+        agent.is_unrecorded = mdp.is_unrecorded = False
+        return changed
 
 
 def _small_file(path: str) -> bytes | None:

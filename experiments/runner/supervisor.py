@@ -20,9 +20,9 @@ from polyglue.experiments.runner.worker.processes import exit_text, kill_descend
 from polyglue.experiments.runner.worker.usage import Usage, usage_of
 from rlglue_bridge.errors import COMPILING, PolyglueError
 
-_PATIENCE = 300.0  # seconds for polyglue's own code, which may be compiling
+_OWN_TIMEOUT = 300.0  # seconds for polyglue's own code, which may be compiling
 _SLOW = 10.0  # seconds after which a wait is announced
-_GLANCE = 0.1  # seconds between looks at a busy worker
+_POLL_INTERVAL = 0.1  # seconds between looks at a busy worker
 _USAGE_EVERY = 0.3  # seconds between looks at what an agent has used
 # More threads would make the numbers depend on the machine. A user's own values stand.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
@@ -91,8 +91,8 @@ class Supervisor:
         position, moved_at = None, time.monotonic()
         try:
             self._channel.send(job)
-            while not self._channel.poll(_GLANCE):
-                self._tend_logs()
+            while not self._channel.poll(_POLL_INTERVAL):
+                self._check_logs()
                 if position != (position := (self.activity.call, self.activity.steps)):
                     moved_at = time.monotonic()
                 waited = time.monotonic() - moved_at
@@ -102,15 +102,15 @@ class Supervisor:
             return self._channel.recv()
         except (EOFError, OSError):
             self.kill()
-            last_words = "".join(f": {line}" for line in self.take_logs()[0].splitlines()[-1:])
-            raise WorkerLost(f"a worker {exit_text(self.process.wait())}{last_words}") from None
+            last_line = "".join(f": {line}" for line in self.take_logs()[0].splitlines()[-1:])
+            raise WorkerLost(f"a worker {exit_text(self.process.wait())}{last_line}") from None
         finally:
             self.last_used = time.monotonic()
 
     def _check_wait(self, users: Collection[str], waited: float) -> Failure | None:
         call, timeout = self.activity.call, self._config.timeout
-        limit = timeout if call.role in users else max(timeout, _PATIENCE)
-        awaited = f"the {call.role} to {call.errand}"
+        limit = timeout if call.role in users else max(timeout, _OWN_TIMEOUT)
+        awaited = f"the {call.role} to {call.description}"
         if waited >= limit:
             return Failure("timeout", f"waited {limit:g} s (--timeout) for {awaited}")
         if waited >= _SLOW and call.role in users:
@@ -125,7 +125,7 @@ class Supervisor:
         cpu_seconds, memory = usage_of(pid, with_memory=bool(limits.memory_limit))
         return Usage(cpu_seconds - self.activity.cpu_before, memory).breach(limits)
 
-    def _tend_logs(self) -> None:
+    def _check_logs(self) -> None:
         for log in self._logs:
             log.shorten()
             if log.tells_of_compiling():
@@ -133,7 +133,7 @@ class Supervisor:
 
     def take_logs(self) -> tuple[str, str]:
         """What the entrant and the task have printed since this was last called."""
-        self._tend_logs()
+        self._check_logs()
         return self._logs[0].take(), self._logs[1].take()
 
     def kill(self) -> None:

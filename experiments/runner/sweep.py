@@ -18,7 +18,7 @@ from polyglue.experiments.config.sources import file_digest
 from polyglue.experiments.formatting import counted
 from polyglue.experiments.runner import backends
 from polyglue.experiments.runner.backends import Backend
-from polyglue.experiments.runner.entrants import Field, enter
+from polyglue.experiments.runner.entrants import LoadedRun, load_run
 from polyglue.experiments.runner.membership import Membership
 from polyglue.experiments.runner.pool import WorkerPool
 from polyglue.experiments.runner.progress import RunProgress
@@ -44,13 +44,13 @@ class Sweep:
         config = self._config
         with contextlib.ExitStack() as stack:
             pool = stack.enter_context(self._pool) if self._is_alone else self._pool
-            field = enter(config, pool)
-            cells = _cells(config, field)
+            loaded = load_run(config, pool)
+            cells = _cells(config, loaded)
             backend = stack.enter_context(_backend(config, pool))
-            name = field.entrants[0].label if len(field.entrants) == 1 else "tournament"
+            name = loaded.entrants[0].label if len(loaded.entrants) == 1 else "tournament"
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
-            self._membership = joined = Membership(self.folder, config, field)
+            self._membership = joined = Membership(self.folder, config, loaded)
             self.results = {result.key: result for result in joined.join()}
             cells = [cell for cell in cells if cell.entrant.label in joined.provenance.agents]
             jobs = self._jobs(cells)
@@ -188,10 +188,10 @@ def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextM
     return backends.local(config, pool)
 
 
-def _cells(config: RunConfig, field: Field) -> list[Cell]:
-    if (count := len(field.entrants) * len(config.seeds) * len(field.mdps)) > MAX_CELLS:
+def _cells(config: RunConfig, loaded: LoadedRun) -> list[Cell]:
+    if (count := len(loaded.entrants) * len(config.seeds) * len(loaded.mdps)) > MAX_CELLS:
         raise PolyglueError(f"this run has {count:,} cells; the limit is {MAX_CELLS:,}")
-    every = itertools.product(field.entrants, config.seeds, field.mdps)
+    every = itertools.product(loaded.entrants, config.seeds, loaded.mdps)
     cells = [Cell(entrant, mdp, seed) for entrant, seed, mdp in every]
     if config.save is None or not cells:
         return cells

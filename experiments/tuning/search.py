@@ -18,7 +18,7 @@ from polyglue.experiments.config.run_config import RunConfig
 from polyglue.experiments.config.targets import find_agent
 from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.report.results import load
-from polyglue.experiments.runner.entrants import Field, enter
+from polyglue.experiments.runner.entrants import LoadedRun, load_run
 from polyglue.experiments.runner.pool import WorkerPool
 from polyglue.experiments.runner.sweep import Sweep
 from polyglue.experiments.runner.worker.cell_runner import CellRunner
@@ -37,7 +37,7 @@ from polyglue.experiments.tuning.ranges import Range, fitted, real_settings
 from polyglue.experiments.tuning.sampling import Trial, next_settings
 from rlglue_bridge.errors import PolyglueError, notify
 
-_HOPELESS = 10  # trials; if all of them fail, the fault is not in the settings
+_MOST_FAILED_AT_START = 10  # trials; if all of them fail, the fault is not in the settings
 
 
 class Search:
@@ -70,11 +70,11 @@ class Search:
                     raise
 
     def _validate(self) -> None:
-        """Load everything once, so that the code is the same in each trial, and slips are early."""
+        """Load everything once, so each trial has the same code, and bad input is refused early."""
         run, test = self._run, self._config.test
-        field = enter(run, self._pool)
-        self._agent, run.mdps = field.entrants[0], field.mdps
-        test.mdps = self._enter(test, [self._agent]).mdps
+        loaded = load_run(run, self._pool)
+        self._agent, run.mdps = loaded.entrants[0], loaded.mdps
+        test.mdps = self._load(test, [self._agent]).mdps
         target = self._agent.target
         job = (CellRunner.inspect, target, Call.agent_load, real_settings, self._agent)
         found = self._pool.ask(["agent"] * target.is_users, run.mdps[0], *job)
@@ -86,7 +86,7 @@ class Search:
             raise PolyglueError(f"{target.text}: {error}") from None
         for name, one in self._ranges.items() if not target.is_users else ():
             for value in one.choices or (one.low, one.high):
-                self._enter(run, [self._entrant("", {name: value})])
+                self._load(run, [self._entrant("", {name: value})])
 
     def _search(self, journal: Journal) -> None:
         run, trials, wanted = self._run, journal.trials, self._config.trials
@@ -99,7 +99,9 @@ class Search:
         if objective.name == "gain":
             objective.calibrate(defaults, self._play_random(run))
         self._say(f"the defaults: {_reached(objective, objective(defaults))}")
-        while len(trials) < wanted and not (len(trials) >= _HOPELESS and not _best(trials)):
+        while len(trials) < wanted and not (
+            len(trials) >= _MOST_FAILED_AT_START and not _best(trials)
+        ):
             settings = next_settings(self._ranges, trials)
             earlier = [trial.value for trial in trials if trial.settings == settings]
             value = earlier[0] if earlier else self._try(len(trials) + 1, settings, objective)
@@ -112,7 +114,7 @@ class Search:
     def _try(self, number: int, settings: dict[str, Any], objective: Objective) -> float:
         entrant = self._entrant(f"trial {number}", settings)
         try:  # on one MDP, which is enough to find settings that do not go together
-            self._enter(self._run, [entrant], mdps=1)
+            self._load(self._run, [entrant], mdps=1)
         except PolyglueError as error:
             notify(f"{entrant.label}: {error}")
             return -math.inf
@@ -126,7 +128,7 @@ class Search:
         entrants = [self._entrant(TUNED, winner.settings), self._entrant(DEFAULTS, {})]
         stored = stored_manifest(self._folder / "test")
         earlier = stored["agents"].get(TUNED)
-        now = self._enter(test, entrants[:1], mdps=1).definitions[TUNED]
+        now = self._load(test, entrants[:1], mdps=1).definitions[TUNED]
         if earlier and earlier["settings"] != json.loads(json.dumps(now["settings"])):
             test.replace = [TUNED]
         if earlier and stored["runs"][-1]["seeds"] != seeds_text(test.seeds):
@@ -157,10 +159,10 @@ class Search:
     def _entrant(self, label: str, settings: dict[str, Any]) -> Entrant:
         return replace(self._agent, label=label, settings=self._agent.settings | settings)
 
-    def _enter(self, run: RunConfig, agents: list[Entrant], mdps: int | None = None) -> Field:
+    def _load(self, run: RunConfig, agents: list[Entrant], mdps: int | None = None) -> LoadedRun:
         run = _with_agents(run, agents, None)
         run.mdps = run.mdps[:mdps]
-        return enter(run, self._pool)
+        return load_run(run, self._pool)
 
     def _play(self, run: RunConfig, part: str, agents: list[Entrant]) -> list[CellResult]:
         sweep = Sweep(_with_agents(run, agents, self._folder / part), self._pool)
@@ -173,7 +175,7 @@ class Search:
     def _play_random(self, run: RunConfig) -> list[CellResult]:
         agents = [replace(find_agent("random"), label="random")]
         try:
-            self._enter(run, agents)
+            self._load(run, agents)
         except PolyglueError:  # the defaults' spread is then the whole scale
             return []
         return self._play(run, "search", agents)

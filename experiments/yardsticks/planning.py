@@ -58,8 +58,8 @@ def best_rate(dynamics: Dynamics) -> float:
 
 def random_rate(dynamics: Dynamics, odds: tuple[int, ...]) -> float:
     """Reward per step when primitives are drawn in the ratio `odds`."""
-    lots = np.repeat(np.arange(len(odds)), odds)
-    return sum(_play_at_random(_load(dynamics, seed), lots) for seed in range(_RUNS)) / _RUNS
+    primitives = np.repeat(np.arange(len(odds)), odds)
+    return sum(_play_at_random(_load(dynamics, seed), primitives) for seed in range(_RUNS)) / _RUNS
 
 
 def _load(dynamics: Dynamics, seed: int) -> PolyathlonState:
@@ -67,13 +67,13 @@ def _load(dynamics: Dynamics, seed: int) -> PolyathlonState:
 
 
 @kernel
-def _play_at_random(state: PolyathlonState, lots: Ints) -> float:
+def _play_at_random(state: PolyathlonState, primitives: Ints) -> float:
     total, terminal = 0.0, True
     for _ in range(_STEPS):
         if terminal:
             draw(state)
             reset(state)
         draw(state)
-        reward, terminal = advance(state, lots[int(len(lots) * state.signals[K])])
+        reward, terminal = advance(state, primitives[int(len(primitives) * state.signals[K])])
         total += reward
     return total / _STEPS

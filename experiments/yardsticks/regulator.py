@@ -7,7 +7,7 @@ from polyglue.environments.polyathlon.dynamics import advance, reset
 from polyglue.environments.polyathlon.state import PolyathlonState
 from rlglue_bridge.compiled import Floats, kernel
 
-_NUDGE = 1e-6
+_PERTURBATION = 1e-6
 
 
 def regulated_rate(state: PolyathlonState, steps: int) -> float:
@@ -19,7 +19,10 @@ def regulated_rate(state: PolyathlonState, steps: int) -> float:
         return state.hidden.copy()
 
     left, right = after(np.zeros(4), 0), after(np.zeros(4), 1)
-    a = np.column_stack([after(nudge, 1) - right for nudge in _NUDGE * np.eye(4)]) / _NUDGE
+    a = (
+        np.column_stack([after(change, 1) - right for change in _PERTURBATION * np.eye(4)])
+        / _PERTURBATION
+    )
     b = (right - left)[:, None] / 2
     cost_to_go = solve_discrete_are(a, b, np.eye(4), np.eye(1))
     return _play(state, (b.T @ cost_to_go @ a).ravel(), steps)

@@ -64,11 +64,11 @@ def planned_rate(state: PolyathlonState) -> float:
 def _scenarios(wanders: bool) -> Floats2:
     """Each way in which the cat can move, paired with evenly spread jitters of the agent's body."""
     jitters = [(0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375)]
-    moods = [(1 - WANDERING, 1.0), (WANDERING, 0.0)] if wanders else [(1.0, 1.0)]
+    cat_modes = [(1 - WANDERING, 1.0), (WANDERING, 0.0)] if wanders else [(1.0, 1.0)]
     return np.array(
         [
             (chance / 4, ue, (direction + 0.5) / 4, *jitter)
-            for chance, ue in moods
+            for chance, ue in cat_modes
             for direction, jitter in enumerate(jitters)
         ]
     )

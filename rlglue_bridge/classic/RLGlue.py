@@ -11,7 +11,7 @@ from ._scripts import exit_for
 from .types import Observation_action, Reward_observation_action_terminal
 
 _core = functools.cache(RemoteCore)
-_wishes = functools.cache(lambda: (wants_lists(), wants_bytes()))
+_wanted_types = functools.cache(lambda: (wants_lists(), wants_bytes()))
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -22,7 +22,7 @@ def _call(name: str, *arguments: object) -> Any:
 
 
 def _as_wanted(item: Any) -> Any:
-    return as_wanted(item, *_wishes())
+    return as_wanted(item, *_wanted_types())
 
 
 def RL_init() -> Any:

@@ -34,13 +34,13 @@ class CallWatch:
     """Notices a client that has gone, or is slow to answer. A `timeout` of 0 never gives up."""
 
     def __init__(self, connections: Sequence[Connection], timeout: float) -> None:
-        self._links, self._timeout = connections, timeout
+        self._connections, self._timeout = connections, timeout
         self._request: tuple[int] | None = None
         self._wait = Wait()
 
     def check(self) -> None:
         """Raise PeerError for a client that has gone or run out of time."""
-        for connection in self._links:
+        for connection in self._connections:
             if (request := connection.outstanding) is None:
                 if connection.is_closed():
                     raise PeerError(f"{connection.peer} closed its connection")

@@ -17,9 +17,9 @@ from polyglue.experiments.config.user_code import files_read
 from polyglue.experiments.exits import print_traceback
 from polyglue.experiments.protocol import derive_seeds
 from polyglue.experiments.runner.worker.peers import CommandPeer, Peer, start_agent
-from polyglue.experiments.runner.worker.pinning import beside
+from polyglue.experiments.runner.worker.pinning import pinned_with
 from polyglue.experiments.runner.worker.playing import play_cell
-from polyglue.experiments.runner.worker.processes import GRACE, ProcessGroup, end_strays
+from polyglue.experiments.runner.worker.processes import GRACE, ProcessGroup, kill_children
 from rlglue_bridge import PolyglueError
 from rlglue_bridge.errors import IllegalObservation, PeerError, ProtocolError, one_line
 from rlglue_bridge.wire.codes import Code
@@ -53,7 +53,7 @@ class CellRunner:
             return check(*of), files_read()
 
         result = self._attempt(work, self._logs.agent if target.kind is Kind.PYTHON else None)
-        end_strays()
+        kill_children()
         return result
 
     def play(self, cell: Cell, keep_agent: bool) -> CellOutput | Failure:
@@ -99,7 +99,7 @@ class CellRunner:
             if agent:
                 agent.stop()
             self._agent = None
-            end_strays()
+            kill_children()
         for role, peer in (("agent", agent), ("environment", task)):
             if peer and isinstance(output, Failure) and f"the {role} closed" in output.error:
                 output.error += f"; its process {peer.process.fate}"
@@ -175,4 +175,4 @@ class CellRunner:
         is_threaded = os.environ.get("OMP_NUM_THREADS") != "1"
         if not self._agent or cell.entrant.target.kind is Kind.COMMAND or is_threaded:
             return contextlib.nullcontext()
-        return beside(self._agent.process.pid)
+        return pinned_with(self._agent.process.pid)

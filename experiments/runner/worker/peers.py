@@ -28,7 +28,7 @@ from rlglue_bridge.wire.listener import Listener
 REPORT_MESSAGE = "polyglue report"  # answered for a Python agent, with its `report()` as JSON
 
 
-def become(target: Target, core: Address) -> NoReturn:
+def exec_command(target: Target, core: Address) -> NoReturn:
     """Replace this process with a `cmd:` program."""
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, and so by what it executes
         signal.signal(ignored, signal.SIG_DFL)
@@ -90,7 +90,7 @@ class CommandPeer(Peer):
         """Stay above the shell, so that a program that it leaves running is still counted."""
         target = private_copy(target)
         if not (shell := os.fork()):
-            become(target, self._listener.address)
+            exec_command(target, self._listener.address)
         with contextlib.suppress(ChildProcessError):
             while True:
                 pid, status = os.wait()
@@ -101,14 +101,14 @@ class CommandPeer(Peer):
     def _admit(self, limit: float) -> Connection:
         who, deadline = f"the {self._role.name}", time.monotonic() + limit
 
-        def require_hope(missing: list[Code]) -> None:
+        def check_starting(missing: list[Code]) -> None:
             if self.process.wait(0) is not None:
                 raise PeerError(f"{who} {self.process.fate} before it connected")
             if time.monotonic() > deadline:
                 raise PeerError(f"{who} did not connect to {self._listener.address} in {limit:g} s")
 
         with self._listener:
-            return self._listener.admit([self._role], require_hope)[self._role]
+            return self._listener.admit([self._role], check_starting)[self._role]
 
     def stop(self) -> None:
         """Stop listening too."""

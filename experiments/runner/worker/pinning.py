@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def beside(process_id: int) -> Iterator[None]:
+def pinned_with(process_id: int) -> Iterator[None]:
     """Share a processor with that process, if there is one that no other pair has claimed."""
     if sys.platform != "linux":
         yield

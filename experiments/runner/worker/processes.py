@@ -50,7 +50,7 @@ class ProcessGroup(Generic[T]):
                 keep_from_forks(sender)
                 result = work()
                 sender.send(result)
-                _wind_down()
+                _run_exit_handlers()
             except BaseException as error:
                 print_traceback(error)
                 os._exit(1)
@@ -152,7 +152,7 @@ def kill_descendants(pid: int) -> None:
                 process.kill()
 
 
-def end_strays() -> None:
+def kill_children() -> None:
     """Kill and collect every child that this process still has."""
     with contextlib.suppress(ChildProcessError):
         while True:
@@ -168,7 +168,7 @@ def _start_afresh(output: int) -> None:
     os.dup2(output, 2)
 
 
-def _wind_down() -> None:
+def _run_exit_handlers() -> None:
     """What users' code expects of an exit. A real one would unwind the parent's stack."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
