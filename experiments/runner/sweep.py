@@ -32,9 +32,12 @@ _SUMMARY_EVERY = 5.0  # seconds
 class Sweep:
     """One run. `failures` counts the cells in which something went wrong."""
 
-    def __init__(self, config: RunConfig, pool: WorkerPool | None = None) -> None:
-        """A run that is one of many is given their `pool`, and leaves its workers running."""
+    def __init__(
+        self, config: RunConfig, pool: WorkerPool | None = None, backend: Backend | None = None
+    ) -> None:
+        """A run that is one of many is given their `pool` and `backend`, and leaves them open."""
         self._config, self._pool, self._is_alone = config, pool or WorkerPool(config), not pool
+        self._backend = backend
         self.results: dict[tuple[str, str, int], CellResult] = {}
         self._explained: set[str] = set()
         self.failures = 0
@@ -46,7 +49,7 @@ class Sweep:
             pool = stack.enter_context(self._pool) if self._is_alone else self._pool
             loaded = load_run(config, pool)
             cells = _cells(config, loaded)
-            backend = stack.enter_context(_backend(config, pool))
+            backend = self._backend or stack.enter_context(open_backend(config, pool))
             name = loaded.entrants[0].label if len(loaded.entrants) == 1 else "tournament"
             self.folder = config.out or store.new_folder(name)
             stack.enter_context(store.writing_to(self.folder))
@@ -178,7 +181,8 @@ class Sweep:
         store.write_summary(self.folder, store.in_order(self.results.values(), manifest))
 
 
-def _backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:
+def open_backend(config: RunConfig, pool: WorkerPool) -> contextlib.AbstractContextManager[Backend]:
+    """Where the run's options say that its cells are played."""
     if config.debug:
         return backends.in_this_process(config)
     if config.scheduler:

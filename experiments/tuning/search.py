@@ -1,5 +1,6 @@
 """Plays the defaults, the trials and then the test, as runs that share one pool of workers."""
 
+import contextlib
 import copy
 import json
 import math
@@ -20,7 +21,7 @@ from polyglue.experiments.formatting import counted, seeds_text
 from polyglue.experiments.report.results import load
 from polyglue.experiments.runner.entrants import LoadedRun, load_run
 from polyglue.experiments.runner.pool import WorkerPool
-from polyglue.experiments.runner.sweep import Sweep
+from polyglue.experiments.runner.sweep import Sweep, open_backend
 from polyglue.experiments.runner.worker.cell_runner import CellRunner
 from polyglue.experiments.tuning.config import TuneConfig
 from polyglue.experiments.tuning.journal import Journal
@@ -50,8 +51,9 @@ class Search:
     def play(self) -> Tuning:
         """Go on from the trials that the folder has, and test the best of all."""
         config, run = self._config, self._run
-        with self._pool:
+        with self._pool, contextlib.ExitStack() as stack:
             self._validate()
+            self._backend = stack.enter_context(open_backend(run, self._pool))
             self._folder = folder = run.out or store.new_folder(f"tune {self._agent.label}")
             if (folder / store.MANIFEST).exists():
                 raise PolyglueError(f"{folder} holds the results of a run; use another --out")
@@ -165,7 +167,7 @@ class Search:
         return load_run(run, self._pool)
 
     def _play(self, run: RunConfig, part: str, agents: list[Entrant]) -> list[CellResult]:
-        sweep = Sweep(_with_agents(run, agents, self._folder / part), self._pool)
+        sweep = Sweep(_with_agents(run, agents, self._folder / part), self._pool, self._backend)
         sweep.play()
         keys = [(a.label, mdp.name, seed) for a in agents for mdp in run.mdps for seed in run.seeds]
         if not all(key in sweep.results for key in keys):

@@ -55,6 +55,19 @@ def test_the_order_of_sets_is_the_local_one(lab, project):
     assert lab.numbers() == lab.numbers("local")
 
 
+def test_a_search_keeps_its_workers_from_trial_to_trial(lab, project):
+    write_agent("agent.py", "def __init__(self, n=0): print(os.getppid()); self.act = lambda: n")
+    scheduler, address = start_scheduler(lab)
+    worker = lab.start(DASK, "worker", address, *WORKER)
+    what = (PAY, "-a", "agent.py:Agent", "--range", "n=1:9", "--trials", "2", "--steps", "9")
+    try:
+        lab.polyglue("tune", *what, "--scheduler", address, "--out", "out").succeeds()
+    finally:
+        stop(worker, scheduler)
+    parents = [log.read_text() for log in project.glob("out/*/logs/*")]
+    assert len(parents) > 20 and len(set(parents)) == 1
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
