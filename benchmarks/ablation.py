@@ -22,6 +22,7 @@ CHANGES = {
     "select_inputs=false": ("noisy-arms", "proving2"),
     "use_changes=false": ("proving1",),
     "hold_changes=false": ("memory",),
+    "repeat_best=false": ("fresh24", "fresh301"),
     "curiosity=0": ("proving2", "proving4"),
     "aspiration=0": ("proving2", "proving11"),
     "action_sharing=0": ("proving1", "proving4"),

@@ -4,20 +4,17 @@ Where values are smooth, Q(s, a) ≈ V(s) + ∇V(s)·Δ(s, a), with Δ the actio
 So two actions' values covary as their effects do: duplicates share all, and opposites move apart.
 """
 
+import numpy as np
+
 from polyglue.agents.ace.feature_selection import CELLS, TEST_STEPS, Selection
 from polyglue.agents.ace.replay_buffer import CONTINUED, Buffer, index_of, mix
 from rlglue_bridge.compiled import Floats2, Floats3, kernel
 
 
 @kernel
-def _effect(buffer: Buffer, t: int, i: int) -> float:
-    return float(buffer.signals[index_of(buffer, t + 1), i] - buffer.signals[t, i])
-
-
-@kernel
 def _sum_distances(sums: Floats3, selection: Selection, buffer: Buffer) -> None:
     """Count the pairs of steps that share a fine tile, and sum the distances of their effects."""
-    scales, latest = selection.row[: len(selection.used) // 2], selection.cells
+    scales, latest, x = selection.row[: len(selection.used) // 2], selection.cells, buffer.signals
     scales.fill(1e-300)  # the first pass sums each input's noise: distances under one action
     for second_pass in range(2):
         sums.fill(0.0)
@@ -30,17 +27,17 @@ def _sum_distances(sums: Floats3, selection: Selection, buffer: Buffer) -> None:
                 other, cell[0] = int(cell[0]), t if a == b else cell[0]
                 if other >= 0 and buffer.tiles[other, -1] == tile and buffer.choice[other] == b:
                     sums[0, a, b] += 1
+                    after, other_after = index_of(buffer, t + 1), index_of(buffer, other + 1)
                     for i in range(len(scales)):
-                        gap = abs(_effect(buffer, t, i) - _effect(buffer, other, i))
+                        gap = abs(x[after, i] - x[t, i] - (x[other_after, i] - x[other, i]))
                         sums[1, a, b] += selection.predictor[i] * gap / scales[i]
                         scales[i] += gap * (1.0 if a == b else 0.01) * (1 - second_pass)
 
 
 @kernel
-def measure_similarity(
-    matrix: Floats2, sums: Floats3, selection: Selection, buffer: Buffer, share: float
-) -> None:
-    """Blend the identity with up to `share` of the effects' inner products. `sums` is scratch."""
+def measure_similarity(matrix: Floats2, selection: Selection, buffer: Buffer, share: float) -> None:
+    """Blend the identity with up to `share` of the effects' inner products."""
+    sums = np.zeros((2, len(matrix), len(matrix)))
     _sum_distances(sums, selection, buffer)
     size, gram, noise, largest = len(matrix), sums[0], 1e-300, 1e-300
     pairs = [(a, b) for a in range(size) for b in range(size)]

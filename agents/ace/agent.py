@@ -21,6 +21,7 @@ from rlglue_bridge.taskspec import TaskSpec
 
 MAX_INPUTS = 256
 FEW_STATES = 1024  # so many states of discrete inputs get a table before they have recurred
+SETTLING_STEPS = 60_000  # a rebuild is slow and disturbs the values, so later ones thin out
 _HUGE = 1e100  # numbers are held within this, so that their squares stay finite
 
 
@@ -110,7 +111,7 @@ def _learn_and_choose(state: AceState) -> int:
         tabular.count_step(model, buffer, learner.rewards, index_of(buffer, t - 1))
     if due:
         _rebuild(state)
-        state.next_rebuild = buffer.steps * 3 // 2
+        state.next_rebuild = int(buffer.steps * (1.5 + buffer.steps / SETTLING_STEPS))
     if state.tabular:
         buffer.choice[t] = tabular.explore(model, learner.rewards, buffer.state[t], state.rng)
     else:

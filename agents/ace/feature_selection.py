@@ -68,8 +68,8 @@ def describe(selection: Selection, buffer: Buffer, tabular: bool, rng: np.random
     quantiles, cells, inputs = selection.quantiles, selection.cells, len(selection.used) // 2
     for count in range(QUANTILES):
         t = int((count + rng.random()) * buffer.size / QUANTILES)
-        for i in range(len(quantiles)):
-            x, place = buffer.signals[t, i], count
+        for i, x in enumerate(buffer.signals[t]):
+            place = count
             while place and quantiles[i, place - 1] > x:
                 quantiles[i, place] = quantiles[i, place - 1]
                 place -= 1
@@ -169,11 +169,12 @@ def _regress_out(selection: Selection, column: int) -> None:
 
 
 @kernel
-def _keep_predictors(selection: Selection, among: int, least: float, floor: float) -> None:
+def _keep_predictors(selection: Selection, among: int, least: float, rounding: float) -> None:
     """Forward selection among the first signals, by squared partial correlation."""
     gram, inputs = selection.gram, len(selection.used) // 2
     while True:
-        best, most = -1, least
+        best, most, has_room = -1, least, among > inputs and selection.predictor.sum() < 4
+        floor = rounding / 100 if has_room else rounding  # a slow input hides a faint velocity
         for i in range(among):
             for j in range(2 * inputs, 3 * inputs):
                 gain = gram[i, j] ** 2 / ((gram[i, i] + floor) * (gram[j, j] + floor))

@@ -12,7 +12,7 @@ from polyglue.agents.ace.rewards import close_episode, note_reward
 def settings(old: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the saved tiles depend on. It did not hold an input's change."""
     kept = ("tilings", "rank_share", "select_inputs", "use_changes", "horizon")
-    return {name: old[name] for name in kept if name in old} | {"hold_changes": False}
+    return {name: old[name] for name in kept if name in old} | {"hold_changes": False, "axes": 4}
 
 
 def fill_state(old: Mapping[str, Any], state: Any) -> None:

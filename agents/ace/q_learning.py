@@ -15,24 +15,24 @@ import numpy as np
 from polyglue.agents.ace import replay_buffer, tilings
 from polyglue.agents.ace import values as tile_values
 from polyglue.agents.ace.action_similarity import measure_similarity
+from polyglue.agents.ace.best_episode import BestEpisode, recall
 from polyglue.agents.ace.feature_selection import Selection
 from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, Buffer, index_of
 from polyglue.agents.ace.rewards import RECURRENCES, Rewards, winsorised
 from polyglue.agents.ace.settings import AceSettings
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARED, STEP_SIZE, read, update, value_and_gap
 from polyglue.agents.tiles import Tiles
-from rlglue_bridge.compiled import Floats, Floats3, State, kernel
+from rlglue_bridge.compiled import Floats, State, kernel
 from rlglue_bridge.extra import seeks_episode_return
 from rlglue_bridge.taskspec import TaskSpec
 
 RUN, LATEST_RUN = 32, 8  # steps in a replayed run, and in the one that ends at the present
-SHORTEST_HORIZON, LONGEST_HORIZON = 30.0, 150.0
+SHORTEST_HORIZON, LONGEST_HORIZON = 30.0, 130.0
 PLAIN_HORIZON = 10  # up to this horizon, gaps are not widened
-HALVING_STEPS = 60_000  # of the step size
-CAUTION = 0.05  # a state is valued this far from its best action towards the one that was taken
-OPTIMISM, HOLD = 0.05, 0.07  # known values are held this far under an unknown 0, this firmly
+HALVING_STEPS, EARLY_STEPS = 150_000, 8000  # the step size halves, and so do the extra replays
+CAUTION = 0.08  # a state is valued this far from its best action towards the one that was taken
+OPTIMISM, HOLD = 0.45, 0.06  # known values are held this far under an unknown 0, this firmly
 PERSISTENCE = 0.85  # the correlation of the exploration noise from one step to the next
-_COPIED = "replays step_size trace_decay widen_gaps curiosity aspiration exploration action_sharing"
 
 
 class Learner(State):
@@ -42,20 +42,20 @@ class Learner(State):
     rewards: Rewards
     coder: tilings.TileCoder
     values: tile_values.Values
+    best: BestEpisode
     noise: Floats  # per action: slowly changing standard normal numbers
     tiles: Tiles  # scratch for `evaluate`
-    sums: Floats3  # scratch for `measure_similarity`
     replays: int
     step_size: float
     trace_decay: float
     widen_gaps: bool
+    repeat_best: bool
     horizon: float  # 0 stands for auto
     curiosity: float
     aspiration: float
     exploration: float
     action_sharing: float
     successes: float = 0.0  # evidence from rewards above the mean
-    failures: float = 0.0  # and from those below
     # Running means over the replayed steps:
     usual_gain: float = 0.0  # of reward plus bonus
     usual_value: float = 0.0
@@ -71,13 +71,12 @@ def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
     return Learner(
         buffer=replay_buffer.new_buffer(2 * inputs.size, settings.tilings),
         rewards=Rewards(per_episode=seeks_episode_return(spec), extremes=extremes),
-        coder=tilings.new_coder(inputs, settings.tilings, len(values.table), settings.rank_share),
+        coder=tilings.new_coder(inputs, settings, len(values.table)),
         values=values,
         noise=np.zeros(actions),
         tiles=np.zeros(settings.tilings, dtype=np.int32),
-        sums=np.zeros((2, *values.similarity.shape)),
-        horizon=settings.horizon or 0.0,
-        **{name: getattr(settings, name) for name in _COPIED.split()},
+        best=BestEpisode(),
+        **{name: given or 0 for name, given in vars(settings).items() if hasattr(Learner, name)},
     )
 
 
@@ -85,8 +84,8 @@ def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
 def _scales(learner: Learner) -> tuple[float, float, float]:
     """The horizon; the reward that an ending forgoes; and the range of rewards, that included."""
     rewards = learner.rewards
-    horizon = min(max((rewards.length or 45.0) * 1.2, SHORTEST_HORIZON), LONGEST_HORIZON)
-    horizon = learner.horizon or horizon * (1 + rewards.per_episode)  # a whole return counts
+    horizon = min(max((rewards.length or 45.0) * 1.1, SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = learner.horizon or horizon * (1 + rewards.per_episode / 2)  # a whole return counts
     horizon = 1.0 if rewards.length == 1 and rewards.episode_steps == 0 else horizon
     noise = 20 * rewards.roughness**4 / (abs(rewards.mean) + 1e-300)  # a reset must stand out
     reset_steps = rewards.reset_steps + min(noise, rewards.length / 4, 30.0)
@@ -100,15 +99,13 @@ def note_evidence(learner: Learner, reward: float, ended: bool) -> None:
     horizon, forgone, unit = _scales(learner)
     excess = min(max((reward - learner.rewards.mean - ended * forgone) / unit, -1.0), 1.0)
     learner.successes += max(excess, 0.0) ** 3 + max(forgone, 0.0) / unit / horizon
-    learner.failures += min(excess, 0.0) ** 2
 
 
 @kernel
 def curiosity_of(learner: Learner) -> float:
-    """β. It fades slowly with time and with losses, and fast with success."""
+    """β. It fades slowly with time, and fast with success."""
     steps = learner.rewards.count
-    evidence = 0.1 + steps / 40_000 + learner.failures / 100
-    evidence += min(2 * learner.successes, steps / 20) ** 0.8
+    evidence = 0.1 + steps / 40_000 + min(1.7 * learner.successes, steps / 24) ** 0.8
     return float(learner.curiosity / (evidence + learner.curiosity) * (_scales(learner)[0] > 1))
 
 
@@ -144,7 +141,7 @@ def replay(learner: Learner, last: int, length: int) -> None:
     for step in range(last, max(last - length, buffer.steps - buffer.size - 1), -1):
         t = index_of(buffer, step)
         tiles, choice, outcome = buffer.tiles[t], buffer.choice[t], buffer.outcome[t]
-        read(values, tiles, values.sums)
+        read(values, tiles, False)
         value, gap = value_and_gap(values, choice)
         reward, target = 0.0, value
         if outcome == ENDED or (outcome == CONTINUED and step < last):
@@ -168,16 +165,15 @@ def replay(learner: Learner, last: int, length: int) -> None:
 def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
     """Replay, then choose for the latest step by Thompson sampling, with draws that persist."""
     buffer, values, noise = learner.buffer, learner.values, learner.noise
-    t, sums = index_of(buffer, buffer.steps - 1), values.whole_sums
+    t, sums = index_of(buffer, buffer.steps - 1), values.sums
     tilings.locate(learner.coder, buffer.signals[t], buffer.tiles[t])
     tile_values.count_visit(values, buffer.tiles[t], learner.coder.novelty_weights)
-    for run in range(learner.replays + 1):
-        latest = run == learner.replays
-        age = 0 if latest else int(buffer.size * rng.random() ** 1.5)  # recent ones a little more
-        replay(learner, buffer.steps - 1 - age, LATEST_RUN if latest else RUN)
-    read(values, buffer.tiles[t], sums)
-    horizon = _scales(learner)[0]
-    deviation = (0.5 + 0.5 / horizon) * math.sqrt(learner.error_variance) + 0.3 / horizon
+    runs = learner.replays * (1 + 2 / (1 + buffer.steps / EARLY_STEPS))
+    for _ in range(int(runs + rng.random())):  # recent steps come up more often
+        replay(learner, buffer.steps - 1 - int(buffer.size * rng.random() ** 2), RUN)
+    replay(learner, buffer.steps - 1, LATEST_RUN)
+    read(values, buffer.tiles[t], True)
+    deviation = 0.45 * math.sqrt(learner.error_variance) + 0.14 / _scales(learner)[0]
     best, best_value = 0, -math.inf
     for choice in range(len(noise)):
         noise[choice] = rng.normal(PERSISTENCE * noise[choice], math.sqrt(1 - PERSISTENCE**2))
@@ -186,6 +182,8 @@ def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
         value = sums[OWN + choice] + spread * noise[choice]
         if value > best_value:
             best, best_value = choice, value
+    repeated = recall(learner.best, buffer, learner.rewards, rng.random() * learner.repeat_best)
+    best = repeated if repeated >= 0 else best
     tile_values.count_try(values, buffer.tiles[t], best)
     return best
 
@@ -195,7 +193,7 @@ def evaluate(learner: Learner, signals: Floats, action_values: Floats) -> None:
     """Write each action's value."""
     sums = learner.values.sums
     tilings.locate(learner.coder, signals, learner.tiles)
-    read(learner.values, learner.tiles, sums)
+    read(learner.values, learner.tiles, False)
     for choice in range(len(action_values)):
         action_values[choice] = np.float64(sums[SHARED]) + sums[OWN + choice]
 
@@ -203,7 +201,7 @@ def evaluate(learner: Learner, signals: Floats, action_values: Floats) -> None:
 @kernel
 def _error(learner: Learner, t: int) -> float:
     buffer, values = learner.buffer, learner.values
-    read(values, buffer.tiles[t], values.sums)
+    read(values, buffer.tiles[t], False)
     error = buffer.target[t] - value_and_gap(values, buffer.choice[t])[0]
     return 0.0 if buffer.outcome[t] == UNKNOWN else float(error)
 
@@ -228,7 +226,7 @@ def retile(learner: Learner, selection: Selection, rng: np.random.Generator) -> 
         if t != index_of(buffer, buffer.steps - 1):  # which has yet to be acted in
             tile_values.count_visit(values, buffer.tiles[t], coder.novelty_weights)
             tile_values.count_try(values, buffer.tiles[t], buffer.choice[t])
-    measure_similarity(values.similarity, learner.sums, selection, buffer, learner.action_sharing)
+    measure_similarity(values.similarity, selection, buffer, learner.action_sharing)
     updates = 4 * buffer.size
     for done in range(updates):
         t = int(buffer.size * rng.random())

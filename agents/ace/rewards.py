@@ -23,6 +23,7 @@ class Rewards(State):
     length: float = 0.0  # of the shorter episodes: a low expectile, on a log scale
     best_rate: float = 0.0  # the highest reward per step of an episode, slowly forgotten
     reset_steps: float = 0.0  # a reset counts as unpaid time, in case every step pays the same
+    score: float = 0.0  # of the latest episode, in the objective
 
 
 @kernel
@@ -61,5 +62,6 @@ def close_episode(rewards: Rewards) -> None:
         rewards.length *= (steps / rewards.length) ** (0.2 if steps < rewards.length else 0.02)
         rewards.best_rate = max(rate, rewards.best_rate + 2e-4 * (rate - rewards.best_rate))
         rewards.reset_steps = min(rewards.length / 50, 1.0)
+        rewards.score = rewards.episode_return / (1 if rewards.per_episode else steps + 1)
         rewards.episodes += 1
         rewards.episode_steps, rewards.episode_return = 0, 0.0

@@ -23,7 +23,7 @@ from rlglue_bridge.compiled import Floats, Floats2, Ints, Ints2, State, kernel
 MOST_STATES, MOST_PAIRS, MOST_EDGES = 2**14, 2**19, 2**19
 DISCOUNT, MOST_SWEEPS = 0.9997, 300
 BACKUPS_PER_STEP = 2000  # a plan waits until the last one is paid for
-PRIOR_DEVIATION = 0.3  # of one imagined episode's return, in ranges of the rewards
+PRIOR_DEVIATION = 0.15  # of one imagined episode's return, in ranges of the rewards
 TRIES, MEAN, SQUARES, NOISE, UNSEEN, FIRST_EDGE = range(6)  # columns of `pairs`
 SUCCESSOR, COUNT, NEXT = range(3)  # of `edges`
 VALUE, SAMPLED, DURATION, VISITS, STARTS, SWEPT = range(6)  # of `states`; SWEPT takes three
@@ -83,7 +83,7 @@ def _successor(buffer: Buffer, t: int) -> int:
 
 @kernel
 def _unseen(model: Model, tries: float) -> float:
-    chance = min(2 * (model.surprises + 1) / (model.second_tries + 1), 0.6)
+    chance = min(2 * (model.surprises + 1) / (model.second_tries + 1), 0.65)
     return float((chance * min(model.exploration, 1.0)) ** tries)
 
 
@@ -195,6 +195,7 @@ def plan(model: Model, rewards: Rewards, rng: np.random.Generator) -> None:
     states, unit = model.states[: model.state_count], rewards.spread or abs(rewards.mean) or 1.0
     _draw_noise(model, PRIOR_DEVIATION * unit / (rewards.length or 10.0), rng)
     reach = min(2 * (rewards.count + 1) / (rewards.episodes + 1), MOST_SWEEPS)  # in steps
+    reach *= (1 + rewards.count / (len(states) * model.actions) / 50) ** 2  # tries grow as log t
     model.ceiling = max(states[:, VALUE].max(), 0.0) + reach * unit
     states[:, :VISITS] = 0.0
     states[0, DURATION] = rewards.reset_steps
@@ -232,6 +233,7 @@ def fill_errors(model: Model, buffer: Buffer, rewards: Rewards) -> None:
     for t in range(buffer.size):
         error = winsorised(rewards, buffer.reward[t]) - model.gain
         error += DISCOUNT * model.states[_successor(buffer, t), VALUE]
-        error = (error - backup(model, buffer.state[t], buffer.choice[t])[0]) / model.ceiling
+        error -= backup(model, buffer.state[t], buffer.choice[t])[0]
+        error /= rewards.spread + abs(rewards.mean) or 1.0
         # Rounding would pass for a pattern.
         buffer.error[t] = error if buffer.outcome[t] != UNKNOWN and 1e-9 < abs(error) < 1e9 else 0

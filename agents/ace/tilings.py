@@ -3,12 +3,12 @@
 import numpy as np
 
 from polyglue.agents.ace.feature_selection import QUANTILES, Selection, rank
+from polyglue.agents.ace.settings import AceSettings
 from polyglue.agents.tiles import Tiles, Tilings, blank_tilings, find_tiles
 from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 from rlglue_bridge.taskspec import Space
 
-AXES = 4
-COARSEST, FINEST, BANDIT_FINEST = 1.7, 26.0, 8.0  # tiles across a range, with two axes
+COARSEST, FINEST, BANDIT_FINEST = 1.7, 18.0, 5.0  # tiles across a range, with two axes
 MOST_EXACT_CUTS = 1e5
 
 
@@ -26,17 +26,17 @@ class TileCoder(State):
     pool_size: int = 0
 
 
-def new_coder(inputs: Space, tilings: int, rows: int, rank_share: float) -> TileCoder:
+def new_coder(inputs: Space, settings: AceSettings, rows: int) -> TileCoder:
     """A coder whose tilings have one tile each, until they are laid."""
     return TileCoder(
-        tilings=blank_tilings(tilings, AXES),
-        novelty_weights=np.ones(tilings),
+        tilings=blank_tilings(settings.tilings, settings.axes),
+        novelty_weights=np.ones(settings.tilings),
         quantiles=np.zeros((2 * inputs.size, QUANTILES)),
         pool=np.arange(2 * inputs.size),
         point=np.zeros(2 * inputs.size),
         int_count=inputs.int_count,
         rows=rows,
-        rank_share=rank_share,
+        rank_share=settings.rank_share,
     )
 
 
@@ -64,12 +64,14 @@ def lay(coder: TileCoder, selection: Selection, is_bandit: bool, rng: np.random.
         if selection.used[i] and sample[0] < sample[-1]:
             pool[size], size = i, size + 1
     coder.pool_size, count = size, len(tilings.cuts)
+    most = min(max(size - 1, 4), tilings.cuts.shape[1])  # one useless signal must not spoil all
     ratio = (BANDIT_FINEST if is_bandit else FINEST) / COARSEST
     tilings.cuts.fill(0.0)
     for tiling in range(count):
-        axes = min(size, AXES if tiling % 3 else 1 + int((AXES - 1) * rng.random()))
-        cuts = COARSEST * ratio ** ((tiling + 0.5) / count) * np.sqrt(2 / max(axes, 2))
-        coder.novelty_weights[tiling] = min(200 / cuts**axes, 1.0)
+        axes = min(size, most if tiling % 2 else 1 + int((most - 1) * rng.random()))
+        cuts = COARSEST * ratio ** ((tiling + 0.5) / count)
+        cuts *= min(np.sqrt(2 / max(axes, 2)), 2.8 / max(axes, 1))
+        coder.novelty_weights[tiling] = min(400 / cuts**axes, 1.0)
         for axis in range(axes):
             pick = axis + int((size - axis) * rng.random())
             i = pool[pick]

@@ -12,7 +12,7 @@ from rlglue_bridge.compiled import Floats, Floats2, State, kernel
 # The columns of a row. SHARED is a weight of all the actions. From OWN on each action has a
 # weight, and after those each has its uncertainty, 1 / (1 + tries).
 STEP_SIZE, VISITS, NOVELTY, SHARED, OWN = range(5)
-SHARE = 0.68  # of an update, the part that goes to the shared weights
+SHARE = 0.7  # of an update, the part that goes to the shared weights
 MOST_ROWS, MOST_CELLS = 2**18, 2**24
 MOST_SIMILAR = 32  # with more actions, each learns for itself
 
@@ -21,9 +21,8 @@ class Values(State):
     """Rows are padded to whole cache lines."""
 
     table: Annotated[NDArray[np.float32], 2]
-    sums: Singles  # over the tiles last read, up to the actions' weights
-    whole_sums: Singles  # the same, with every column
-    change: Singles  # an update, laid out as `sums` is
+    sums: Singles  # over the tiles last read
+    change: Singles  # an update, to the columns up to the actions' weights
     similarity: Floats2  # how far an update to one action moves another
     actions: int
 
@@ -34,8 +33,7 @@ def new_values(actions: int) -> Values:
     table = aligned_zeros(min(MOST_ROWS, MOST_CELLS // whole) * whole, np.float32)
     return Values(
         table=table.reshape(-1, whole),
-        sums=aligned_zeros(part, np.float32),
-        whole_sums=aligned_zeros(whole, np.float32),
+        sums=aligned_zeros(whole, np.float32),
         change=aligned_zeros(part, np.float32),
         similarity=np.eye(actions if actions <= MOST_SIMILAR else 0),
         actions=actions,
@@ -43,13 +41,13 @@ def new_values(actions: int) -> Values:
 
 
 @kernel(inline="always")
-def read(values: Values, tiles: Tiles, sums: Singles) -> None:
-    """Sum the tiles' rows, 16 floats at a time. Replay spends its time here and in `update`."""
-    for lane in range(0, len(sums), LANES):
+def read(values: Values, tiles: Tiles, whole: bool) -> None:
+    """Sum the tiles' rows, with the uncertainties if `whole`. Replay spends its time here."""
+    for lane in range(0, len(values.sums if whole else values.change), LANES):
         total = repeat(0.0)
         for i in range(len(tiles)):
             total = total + load(values.table, tiles[i] * values.table.shape[1] + lane)
-        store(sums, lane, total)
+        store(values.sums, lane, total)
 
 
 @kernel(inline="always")
@@ -60,7 +58,7 @@ def update(values: Values, tiles: Tiles, choice: int, amount: float) -> None:
     change[SHARED], change[OWN + choice] = SHARE * amount, (1 - SHARE) * amount
     for other in range(len(values.similarity)):
         change[OWN + other] = (1 - SHARE) * amount * values.similarity[choice, other]
-    for lane in range(0, len(sums), LANES):
+    for lane in range(0, len(change), LANES):
         term = load(change, lane)
         for i in range(len(tiles)):
             place, step_size = tiles[i] * table.shape[1] + lane, table[np.uint32(tiles[i]), 0]
@@ -75,7 +73,7 @@ def count_visit(values: Values, tiles: Tiles, novelty_weights: Floats) -> None:
     for tiling, tile in enumerate(tiles):
         row = values.table[tile]
         row[VISITS] += 1
-        row[STEP_SIZE] = np.float32(10 / (10 + row[VISITS])) ** np.float32(0.27)
+        row[STEP_SIZE] = np.sqrt(np.sqrt(np.float32(8 / (8 + row[VISITS]))))
         row[NOVELTY] = novelty_weights[tiling] / (0.3 + row[VISITS])
 
 

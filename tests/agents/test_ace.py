@@ -8,8 +8,9 @@ import pytest
 from benchmarks import diagnostics
 from benchmarks.diagnostics import TASKS, Diagnostic, Task
 from polyglue.agents.ace import Ace, AceSettings, q_learning, tabular
-from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED
-from polyglue.agents.ace.rewards import WILD, Rewards, note_reward, winsorised
+from polyglue.agents.ace.best_episode import BestEpisode, recall
+from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, new_buffer
+from polyglue.agents.ace.rewards import WILD, Rewards, close_episode, note_reward, winsorised
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARE, SHARED, STEP_SIZE
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.experiments.protocol import prove
@@ -138,6 +139,43 @@ def test_it_tiles_changes_where_velocities_are_hidden():
     assert max(used(agent)) >= 6
 
 
+def test_it_finds_a_velocity_that_is_faint_beside_its_position():
+    assert used(trained(TASKS["blind-pole"], 8000)[0]) >= {1, 3}  # the angle and its change
+
+
+@pytest.mark.parametrize(("signals", "widest"), [(3, 3), (5, 4), (8, 7), (20, 8)])
+def test_the_widest_tilings_leave_out_a_signal_where_there_are_many(signals, widest):
+    def drift(rng, secret):
+        while True:
+            yield 0.0, rng.random(signals)
+
+    agent, _ = trained(Task(drift, 2, 0, 0, 1), 100, select_inputs=False, use_changes=False)
+    orders = np.count_nonzero(agent.state.learner.coder.tilings.cuts, axis=1)
+    assert (orders.min(), np.sort(orders)[len(orders) // 2], orders.max()) == (1, widest, widest)
+
+
+def test_the_best_episode_is_repeated_while_its_states_recur_and_it_pays():
+    best, buffer = BestEpisode(), new_buffer(2, 4)
+    rewards = Rewards(per_episode=True, extremes=np.full((2, 3), -np.inf))
+
+    def play(states, action, earned, luck):
+        recalled = []
+        for state in states:
+            t, buffer.steps = buffer.steps, buffer.steps + 1
+            buffer.tiles[t] = state
+            recalled.append(recall(best, buffer, rewards, luck))
+            buffer.choice[t] = action if recalled[-1] < 0 else recalled[-1]
+            note_reward(rewards, earned / len(states))
+        close_episode(rewards)
+        return recalled
+
+    for action, earned in ((1, 3), (2, 9), (3, 6)):
+        assert play([5, 6, 7], action, earned, luck=0.0) == [-1, -1, -1]
+    assert play([5, 6, 7, 8], 0, 8, luck=1.0) == [2, 2, 2, -1]
+    assert play([5, 9, 7], 0, 3, luck=1.0) == [2, -1, -1]
+    assert play([5, 9, 7], 0, 3, luck=1.0) == [-1, -1, -1]  # its repeat fell below the usual 6
+
+
 def test_it_finds_a_cue_that_cannot_be_predicted():
     agent, rng = started(3, 2), np.random.default_rng(0)
     cue, rewards = 0.0, []
@@ -181,6 +219,21 @@ def test_it_remembers_a_cue_by_holding_its_change():
 )
 def test_it_solves_the_diagnostics(name, steps, least):
     assert trained(TASKS[name], steps)[1] > least
+
+
+def test_bad_luck_in_its_first_tries_does_not_hide_a_prize_for_ever():
+    def ford(rng, secret):
+        """The first 18 tries to cross fail, and each later one succeeds. The far bank pays most."""
+        tries, reward = 0, 0.0
+        while tries <= 18:
+            crosses = yield reward, [0]
+            tries, reward = tries + crosses, 0.1 * (not crosses)
+            yield reward, [1 + rng.integers(2)]
+            yield 0.0, [3 + rng.integers(2)]
+        while True:
+            yield 1.0, [5]
+
+    assert trained(Task(ford, 2, 0, 0, 1), 20_000, select_inputs=False, use_changes=False)[1] > 0.3
 
 
 def test_it_explores_deeply_by_optimism():
