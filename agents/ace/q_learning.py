@@ -31,7 +31,7 @@ SHORTEST_HORIZON, LONGEST_HORIZON = 30.0, 130.0
 PLAIN_HORIZON = 10  # up to this horizon, gaps are not widened
 HALVING_STEPS, EARLY_STEPS = 150_000, 8000  # the step size halves, and so do the extra replays
 CAUTION = 0.08  # a state is valued this far from its best action towards the one that was taken
-OPTIMISM, HOLD = 0.45, 0.06  # known values are held this far under an unknown 0, this firmly
+OPTIMISM, HOLD = 0.3, 0.06  # known values are held this far under an unknown 0, this firmly
 PERSISTENCE = 0.85  # the correlation of the exploration noise from one step to the next
 
 
@@ -56,6 +56,7 @@ class Learner(State):
     exploration: float
     action_sharing: float
     successes: float = 0.0  # evidence from rewards above the mean
+    failures: float = 0.0  # and from those below
     # Running means over the replayed steps:
     usual_gain: float = 0.0  # of reward plus bonus
     usual_value: float = 0.0
@@ -99,13 +100,15 @@ def note_evidence(learner: Learner, reward: float, ended: bool) -> None:
     horizon, forgone, unit = _scales(learner)
     excess = min(max((reward - learner.rewards.mean - ended * forgone) / unit, -1.0), 1.0)
     learner.successes += max(excess, 0.0) ** 3 + max(forgone, 0.0) / unit / horizon
+    learner.failures += min(excess, 0.0) ** 2
 
 
 @kernel
 def curiosity_of(learner: Learner) -> float:
-    """β. It fades slowly with time, and fast with success."""
+    """β. It fades slowly with time and with losses, and fast with success."""
     steps = learner.rewards.count
-    evidence = 0.1 + steps / 40_000 + min(1.7 * learner.successes, steps / 24) ** 0.8
+    evidence = 0.1 + steps / 40_000 + learner.failures / 150
+    evidence += min(2 * learner.successes, (steps / 2100) ** 4) ** 0.8  # early luck counts little
     return float(learner.curiosity / (evidence + learner.curiosity) * (_scales(learner)[0] > 1))
 
 
