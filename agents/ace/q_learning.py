@@ -18,7 +18,7 @@ from polyglue.agents.ace.action_similarity import measure_similarity
 from polyglue.agents.ace.best_episode import BestEpisode, recall
 from polyglue.agents.ace.feature_selection import Selection
 from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, Buffer, index_of
-from polyglue.agents.ace.rewards import RECURRENCES, Rewards, winsorised
+from polyglue.agents.ace.rewards import RECURRENCES, Rewards, is_stalled, winsorised
 from polyglue.agents.ace.settings import AceSettings
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARED, STEP_SIZE, read, update, value_and_gap
 from polyglue.agents.tiles import Tiles
@@ -177,12 +177,14 @@ def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
     replay(learner, buffer.steps - 1, LATEST_RUN)
     read(values, buffer.tiles[t], True)
     deviation = 0.45 * math.sqrt(learner.error_variance) + 0.14 / _scales(learner)[0]
-    best, best_value = 0, -math.inf
+    # The signals may hide the way out of a trap, so half of a stall goes to long random spells.
+    is_blind = is_stalled(learner.rewards) and buffer.steps // 500 % 2 == 0
+    best, best_value, persistence = 0, -math.inf, 0.995 if is_blind else PERSISTENCE
     for choice in range(len(noise)):
-        noise[choice] = rng.normal(PERSISTENCE * noise[choice], math.sqrt(1 - PERSISTENCE**2))
+        noise[choice] = rng.normal(persistence * noise[choice], math.sqrt(1 - persistence**2))
         uncertainty = sums[OWN + len(noise) + choice] / len(learner.tiles)
         spread = learner.exploration * deviation * math.sqrt(uncertainty) + 1e-9  # breaks ties
-        value = sums[OWN + choice] + spread * noise[choice]
+        value = noise[choice] if is_blind else sums[OWN + choice] + spread * noise[choice]
         if value > best_value:
             best, best_value = choice, value
     repeated = recall(learner.best, buffer, learner.rewards, rng.random() * learner.repeat_best)

@@ -10,7 +10,14 @@ from benchmarks.diagnostics import TASKS, Diagnostic, Task
 from polyglue.agents.ace import Ace, AceSettings, q_learning, tabular
 from polyglue.agents.ace.best_episode import BestEpisode, recall
 from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, new_buffer
-from polyglue.agents.ace.rewards import WILD, Rewards, close_episode, note_reward, winsorised
+from polyglue.agents.ace.rewards import (
+    WILD,
+    Rewards,
+    close_episode,
+    is_stalled,
+    note_reward,
+    winsorised,
+)
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARE, SHARED, STEP_SIZE
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.experiments.protocol import prove
@@ -122,6 +129,20 @@ def test_a_wild_reward_is_held_in_until_it_recurs():
     assert (winsorised(rewards, -1e6), rewards.spread) == (-WILD, 1)
     note_reward(rewards, -1e6)
     assert winsorised(rewards, -1e6) == -1e6
+
+
+@pytest.mark.parametrize(("pay", "stalls"), [(-1.0, True), (0.0, False)])
+def test_a_very_long_episode_is_a_stall_only_if_it_pays_less_than_the_mean(pay, stalls):
+    rewards = Rewards(per_episode=False, extremes=np.full((2, 3), -np.inf))
+    for _ in range(3):
+        note_reward(rewards, -1.0)
+        note_reward(rewards, 0.0)
+        close_episode(rewards)
+    for _ in range(40):
+        note_reward(rewards, pay)
+    assert not is_stalled(rewards)
+    note_reward(rewards, pay)
+    assert is_stalled(rewards) == stalls
 
 
 def test_it_drops_noise_and_copies_finds_like_actions_and_learns_the_car():
