@@ -77,7 +77,7 @@ def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
         noise=np.zeros(actions),
         tiles=np.zeros(settings.tilings, dtype=np.int32),
         best=BestEpisode(),
-        **{name: given or 0 for name, given in vars(settings).items() if hasattr(Learner, name)},
+        **{name: getattr(settings, name) or 0 for name in vars(settings) if hasattr(Learner, name)},
     )
 
 
