@@ -77,7 +77,8 @@ def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
         noise=np.zeros(actions),
         tiles=np.zeros(settings.tilings, dtype=np.int32),
         best=BestEpisode(),
-        **{name: getattr(settings, name) or 0 for name in vars(settings) if hasattr(Learner, name)},
+        horizon=settings.horizon or 0.0,
+        **{n: v for n, v in vars(settings).items() if hasattr(Learner, n) and n != "horizon"},
     )
 
 
