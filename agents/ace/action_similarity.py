@@ -12,9 +12,14 @@ from rlglue_bridge.compiled import Floats2, Floats3, kernel
 
 
 @kernel
+def _effect(buffer: Buffer, t: int, i: int) -> float:
+    return float(buffer.signals[index_of(buffer, t + 1), i] - buffer.signals[t, i])
+
+
+@kernel
 def _sum_distances(sums: Floats3, selection: Selection, buffer: Buffer) -> None:
     """Count the pairs of steps that share a fine tile, and sum the distances of their effects."""
-    scales, latest, x = selection.row[: len(selection.used) // 2], selection.cells, buffer.signals
+    scales, latest = selection.row[: len(selection.used) // 2], selection.cells
     scales.fill(1e-300)  # the first pass sums each input's noise: distances under one action
     for second_pass in range(2):
         sums.fill(0.0)
@@ -27,9 +32,8 @@ def _sum_distances(sums: Floats3, selection: Selection, buffer: Buffer) -> None:
                 other, cell[0] = int(cell[0]), t if a == b else cell[0]
                 if other >= 0 and buffer.tiles[other, -1] == tile and buffer.choice[other] == b:
                     sums[0, a, b] += 1
-                    after, other_after = index_of(buffer, t + 1), index_of(buffer, other + 1)
                     for i in range(len(scales)):
-                        gap = abs(x[after, i] - x[t, i] - (x[other_after, i] - x[other, i]))
+                        gap = abs(_effect(buffer, t, i) - _effect(buffer, other, i))
                         sums[1, a, b] += selection.predictor[i] * gap / scales[i]
                         scales[i] += gap * (1.0 if a == b else 0.01) * (1 - second_pass)
 

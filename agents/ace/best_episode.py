@@ -30,8 +30,10 @@ def recall(best: BestEpisode, buffer: Buffer, rewards: Rewards, luck: float) -> 
             best.first, best.steps, best.score = best.start, now - best.start, rewards.score
         best.repeating = best.score > best.usual and luck > (1 + rewards.episodes / 100) ** -0.8
         best.start, best.on_track = now, best.repeating and rewards.length > 1
+    if not best.on_track:
+        return -1
     then, alike = index_of(buffer, best.first + now - best.start), 0
     for i, tile in enumerate(buffer.tiles[index_of(buffer, now)]):
         alike += tile == buffer.tiles[then, i]
-    best.on_track &= now - best.start < best.steps and alike >= ALIKE * buffer.tiles.shape[1]
+    best.on_track = now - best.start < best.steps and alike >= ALIKE * buffer.tiles.shape[1]
     return int(buffer.choice[then]) if best.on_track else -1
