@@ -32,7 +32,7 @@ AGENTS = {
     "auto": BundledAgent("agents.auto:Auto", "picks ace, dqn or sac from the task spec"),
     "poly": BundledAgent("agents.knn.poly:PolyAgent", "Martín H.'s 2009 PolyAgent"),
     "knn-td": BundledAgent("agents.knn.knn_td:KnnTd", "kNN-TD(λ), sized from the task spec", 2),
-    "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions", 3),
+    "ace": BundledAgent("agents.ace:Ace", "our general learner for discrete actions", 4),
     "dqn": BundledAgent("agents.deep.dqn:Dqn", "deep Q-learning, for many inputs"),
     "sac": BundledAgent("agents.deep.sac:Sac", "soft actor-critic, for continuous actions"),
     "sarsa": BundledAgent("agents.sarsa:Sarsa", "true online Sarsa(λ) with tile coding", 2),

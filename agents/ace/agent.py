@@ -45,12 +45,9 @@ class AceState(AgentState):
 
 @kernel
 def _states_recur(state: AceState) -> bool:
-    model, discrete, once = state.model, True, 0
-    for number in range(1, model.state_count):
-        once += model.states[number, tabular.VISITS] <= 1
-    for i, used in enumerate(state.selection.used):
-        discrete &= state.selection.discrete[i] >= used
-    return discrete and (model.state_count <= FEW_STATES or 2 * once < model.state_count)
+    visits = state.model.states[1 : state.model.state_count, tabular.VISITS]
+    recur = len(visits) < FEW_STATES or 2 * np.sum(visits <= 1) <= len(visits)
+    return bool(recur and np.all(state.selection.discrete >= state.selection.used))
 
 
 @kernel
@@ -66,12 +63,13 @@ def _rebuild(state: AceState) -> None:
     for i in range(len(used)):
         # Errors from tiles depend on almost anything that is linked to the state.
         is_fit = selection.candidate[i] and (i < inputs or discrete[i] * selection.persistent[i])
-        is_fit = (state.tabular and discrete[i]) or is_fit
-        selection.candidate[i] = is_fit and not used[i] and (i < inputs or state.use_changes)
-    if state.tabular:
-        tabular.fill_errors(state.model, buffer, learner.rewards)
-    else:
-        q_learning.fill_errors(learner)
+        is_free = not used[i] and (i < inputs or state.use_changes)
+        selection.candidate[i] = is_free and (is_fit or (state.tabular and discrete[i]))
+    for t in range(buffer.size):
+        if state.tabular:
+            buffer.error[t] = tabular.error_at(state.model, buffer, learner.rewards, t)
+        else:
+            buffer.error[t] = q_learning.error_at(learner, t)
     feature_selection.prove(selection, buffer, int(state.tabular))
     for i in range(len(used)):
         found = selection.persistent[i] if discrete[i] else selection.predictor[i]

@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from polyglue.agents.ace.replay_buffer import CONTINUED, Buffer, index_of, mix
+from polyglue.agents.ace.replay_buffer import CONTINUED, Buffer, index_of, mix, shuffled
 from rlglue_bridge.compiled import Floats, Floats2, Ints, State, kernel
 
-QUANTILES = 512  # a power of 2
+QUANTILES = 512
 REGRESSION_STEPS, TEST_STEPS = 4096, 2**15  # about how many steps go into each
 GROUPS = 8  # in the regression, actions are told apart by their number modulo this
 BINS, CELLS, MOST_LEVELS = 5, 2**15, 128
@@ -34,8 +34,6 @@ class Selection(State):
     candidate: Ints  # it may be proven
     used: Ints
     quantiles: Floats2  # a sorted sample of each signal
-    row: Floats  # the signals, the next inputs, and flags for the action's group
-    gram: Floats2  # summed products of `row`
     cells: Floats2  # (CELLS, 2): scratch, addressed by hashes
 
 
@@ -46,8 +44,6 @@ def new_selection(inputs: int) -> Selection:
         **{name: np.zeros(2 * inputs, dtype=np.int64) for name in flags},
         used=np.repeat([1, 0], inputs),
         quantiles=np.zeros((2 * inputs, QUANTILES)),
-        row=np.zeros(3 * inputs + GROUPS),
-        gram=np.zeros((3 * inputs + GROUPS,) * 2),
         cells=np.zeros((CELLS, 2)),
     )
 
@@ -55,25 +51,17 @@ def new_selection(inputs: int) -> Selection:
 @kernel
 def rank(quantiles: Floats, x: float) -> float:
     """The share of the quantiles that lie below x, in [0, 1)."""
-    under, half = 0, QUANTILES // 2
-    while half:
-        under += half * int(quantiles[under + half - 1] < x)
-        half //= 2
-    return under / QUANTILES
+    return float(np.searchsorted(quantiles[:-1], x) / QUANTILES)
 
 
 @kernel
 def describe(selection: Selection, buffer: Buffer, tabular: bool, rng: np.random.Generator) -> None:
     """Fill `quantiles`, `discrete` and `persistent`. A table meets new values slowly."""
     quantiles, cells, inputs = selection.quantiles, selection.cells, len(selection.used) // 2
-    for count in range(QUANTILES):
-        t = int((count + rng.random()) * buffer.size / QUANTILES)
-        for i, x in enumerate(buffer.signals[t]):
-            place = count
-            while place and quantiles[i, place - 1] > x:
-                quantiles[i, place] = quantiles[i, place - 1]
-                place -= 1
-            quantiles[i, place] = x
+    for place in range(QUANTILES):
+        t = int((place + rng.random()) * buffer.size / QUANTILES)
+        quantiles[:, place] = buffer.signals[t]
+    quantiles.sort()
     size = min(buffer.size - 1, TEST_STEPS if tabular else REGRESSION_STEPS)
     for i in range(inputs):
         cells.fill(math.nan)  # the values seen; and what last followed a value and an action
@@ -106,7 +94,7 @@ def _test(selection: Selection, buffer: Buffer, among: range, by_state: int, rem
     selection.cells.fill(0.0)
     for removing in range(1 + remove):
         for count in range(min(buffer.size, TEST_STEPS)):
-            t = count * 2654435761 % buffer.size  # shuffled by a prime, since errors drift
+            t = shuffled(buffer, count)
             error, code = buffer.error[t], mix(buffer.choice[t], float(by_state * buffer.state[t]))
             if error == 0:
                 continue
@@ -140,8 +128,8 @@ def prove(selection: Selection, buffer: Buffer, tabular: int) -> None:
                 if score > most:
                     best, best_by_state, most = range(i, i + 1), by_state, score
         score = 0.0 if len(best) or proofs else _test(selection, buffer, range(inputs), tabular, 0)
-        if score > most:
-            best, best_by_state = range(inputs), tabular  # they matter only in combination
+        if score > 2 * most:  # sure enough that none matters alone, and so only in combination
+            best, best_by_state = range(inputs), tabular
         if not len(best):
             return
         _test(selection, buffer, best, best_by_state, 1)
@@ -159,39 +147,37 @@ def _add_outer(gram: Floats2, row: Floats, weight: float) -> None:
 
 
 @kernel
-def _regress_out(selection: Selection, column: int) -> None:
+def _regress_out(gram: Floats2, column: int) -> None:
     """Leave in `gram` the products of the residuals from a regression on `column`."""
-    gram, row = selection.gram, selection.row
     if gram[column, column] > 1e-9:
-        for j in range(len(row)):
-            row[j] = gram[column, j]
-        _add_outer(gram, row, -1 / row[column])
+        _add_outer(gram, gram[column].copy(), -1 / gram[column, column])
 
 
 @kernel
-def _keep_predictors(selection: Selection, among: int, least: float, rounding: float) -> None:
+def _select(gram: Floats2, predictor: Ints, among: int, least: float, rounding: float) -> None:
     """Forward selection among the first signals, by squared partial correlation."""
-    gram, inputs = selection.gram, len(selection.used) // 2
+    inputs = len(predictor) // 2
     while True:
-        best, most, has_room = -1, least, among > inputs and selection.predictor.sum() < 4
+        best, most, has_room = -1, least, among > inputs and predictor.sum() < 4
         floor = rounding / 100 if has_room else rounding  # a slow input hides a faint velocity
         for i in range(among):
             for j in range(2 * inputs, 3 * inputs):
                 gain = gram[i, j] ** 2 / ((gram[i, i] + floor) * (gram[j, j] + floor))
-                if gain > most and not selection.predictor[i]:
+                if gain > most and not predictor[i]:
                     best, most = i, gain
         if best < 0:
             return
-        selection.predictor[best] = 1
-        _regress_out(selection, best)
+        predictor[best] = 1
+        _regress_out(gram, best)
 
 
 @kernel
 def find_predictors(selection: Selection, buffer: Buffer, changes: bool) -> None:
     """Fill `predictor`, and make candidates of the signals that are independent of those."""
-    gram, row, quantiles = selection.gram, selection.row, selection.quantiles
-    inputs, count = len(quantiles) // 2, 1
-    gram.fill(0.0)
+    predictor, quantiles = selection.predictor, selection.quantiles
+    inputs, count = len(predictor) // 2, 1
+    row = np.zeros(3 * inputs + GROUPS)  # the signals, the next inputs, and the action's group
+    gram = np.zeros((len(row), len(row)))  # the summed products of `row`
     for t in range(0, buffer.size, 1 + buffer.size // REGRESSION_STEPS):
         if buffer.outcome[t] == CONTINUED:
             count += 1
@@ -203,12 +189,15 @@ def find_predictors(selection: Selection, buffer: Buffer, changes: bool) -> None
                 row[3 * inputs + group] = buffer.choice[t] % GROUPS == group
             _add_outer(gram, row, 1.0)
     for group in range(GROUPS):
-        _regress_out(selection, 3 * inputs + group)
+        _regress_out(gram, 3 * inputs + group)
     for i in range(2 * inputs):
-        selection.predictor[i], selection.cells[i, 0] = 0, gram[i, i]
+        predictor[i], selection.cells[i, 0] = 0, gram[i, i]
     floor, chance = ROUNDING * count / 12, SIGNIFICANT**2 / count  # a rank's variance is 1/12
-    _keep_predictors(selection, inputs, max(INPUT_GAIN, chance), floor)
+    _select(gram, predictor, inputs, max(INPUT_GAIN, chance), floor)
     if changes:
-        _keep_predictors(selection, 2 * inputs, max(CHANGE_GAIN, chance), 2 * floor)
+        _select(gram, predictor, 2 * inputs, max(CHANGE_GAIN, chance), 2 * floor)
+    # A fast spin aliases a velocity, so a change in use is kept until another takes its place.
+    keeps_changes = not predictor[inputs:].any()
     for i in range(2 * inputs):
+        predictor[i] |= keeps_changes and i >= inputs and selection.used[i] == 1
         selection.candidate[i] = gram[i, i] >= INDEPENDENT * selection.cells[i, 0]

@@ -18,7 +18,7 @@ from polyglue.agents.ace.action_similarity import measure_similarity
 from polyglue.agents.ace.best_episode import BestEpisode, recall
 from polyglue.agents.ace.feature_selection import Selection
 from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, Buffer, index_of
-from polyglue.agents.ace.rewards import RECURRENCES, Rewards, is_stalled, winsorised
+from polyglue.agents.ace.rewards import RECURRENCES, Rewards, winsorised
 from polyglue.agents.ace.settings import AceSettings
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARED, STEP_SIZE, read, update, value_and_gap
 from polyglue.agents.tiles import Tiles
@@ -31,7 +31,7 @@ SHORTEST_HORIZON, LONGEST_HORIZON = 30.0, 130.0
 PLAIN_HORIZON = 10  # up to this horizon, gaps are not widened
 HALVING_STEPS, EARLY_STEPS = 150_000, 8000  # the step size halves, and so do the extra replays
 CAUTION = 0.08  # a state is valued this far from its best action towards the one that was taken
-OPTIMISM, HOLD = 0.3, 0.06  # known values are held this far under an unknown 0, this firmly
+HOLD = 0.04  # how firmly the known values are held at `optimism` under an unknown 0
 PERSISTENCE = 0.85  # the correlation of the exploration noise from one step to the next
 
 
@@ -52,11 +52,11 @@ class Learner(State):
     repeat_best: bool
     horizon: float  # 0 stands for auto
     curiosity: float
+    optimism: float
     aspiration: float
     exploration: float
     action_sharing: float
     successes: float = 0.0  # evidence from rewards above the mean
-    failures: float = 0.0  # and from those below
     # Running means over the replayed steps:
     usual_gain: float = 0.0  # of reward plus bonus
     usual_value: float = 0.0
@@ -67,7 +67,7 @@ class Learner(State):
 
 def new_learner(settings: AceSettings, spec: TaskSpec, actions: int) -> Learner:
     """A learner that has seen nothing."""
-    values, inputs = tile_values.new_values(actions), spec.observations
+    values, inputs = tile_values.new_values(actions, settings.tilings), spec.observations
     extremes = np.full((2, RECURRENCES if settings.winsorise else 1), -np.inf)
     return Learner(
         buffer=replay_buffer.new_buffer(2 * inputs.size, settings.tilings),
@@ -99,17 +99,14 @@ def _scales(learner: Learner) -> tuple[float, float, float]:
 def note_evidence(learner: Learner, reward: float, ended: bool) -> None:
     """Count a reward towards the fading of curiosity. Where steps pay, survival is a success."""
     horizon, forgone, unit = _scales(learner)
-    excess = min(max((reward - learner.rewards.mean - ended * forgone) / unit, -1.0), 1.0)
-    learner.successes += max(excess, 0.0) ** 3 + max(forgone, 0.0) / unit / horizon
-    learner.failures += min(excess, 0.0) ** 2
+    excess = (reward - learner.rewards.mean - ended * forgone) / unit
+    learner.successes += min(max(excess, 0.0), 1.0) ** 3 + max(forgone, 0.0) / unit / horizon
 
 
 @kernel
 def curiosity_of(learner: Learner) -> float:
-    """β. It fades slowly with time and with losses, and fast with success."""
-    steps = learner.rewards.count
-    evidence = 0.1 + steps / 40_000 + learner.failures / 150
-    evidence += min(2 * learner.successes, (steps / 2100) ** 4) ** 0.8  # early luck counts little
+    """β. It fades slowly with time, and fast with success."""
+    evidence = learner.successes + learner.rewards.count / 6000 + 0.5
     return float(learner.curiosity / (evidence + learner.curiosity) * (_scales(learner)[0] > 1))
 
 
@@ -137,7 +134,7 @@ def replay(learner: Learner, last: int, length: int) -> None:
     discount, weight, count = 1 - 1 / horizon, (1 - curiosity) / unit, len(learner.tiles)
     step_size = learner.step_size / count / (1 + buffer.steps / HALVING_STEPS)
     step_size *= 0.1 if horizon == 1 else 1.0  # with nothing to propagate, haste only fits noise
-    centre = learner.usual_gain + HOLD * (learner.usual_value + OPTIMISM)
+    centre = learner.usual_gain + HOLD * (learner.usual_value + learner.optimism)
     learner.usual_centre += 1e-3 * (centre - learner.usual_centre)
     # Gaps shrink as the horizon grows, and widening them amplifies noise too.
     widening = learner.widen_gaps * max(1 - math.sqrt(PLAIN_HORIZON / horizon), 0.0)
@@ -171,25 +168,19 @@ def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
     buffer, values, noise = learner.buffer, learner.values, learner.noise
     t, sums = index_of(buffer, buffer.steps - 1), values.sums
     tilings.locate(learner.coder, buffer.signals[t], buffer.tiles[t])
-    tile_values.count_visit(values, buffer.tiles[t], learner.coder.novelty_weights)
-    runs = learner.replays * (1 + 2 / (1 + buffer.steps / EARLY_STEPS))
+    runs = learner.replays * (1 + 1 / (1 + buffer.steps / EARLY_STEPS))
     for _ in range(int(runs + rng.random())):  # recent steps come up more often
         replay(learner, buffer.steps - 1 - int(buffer.size * rng.random() ** 2), RUN)
     replay(learner, buffer.steps - 1, LATEST_RUN)
     read(values, buffer.tiles[t], True)
     deviation = 0.45 * math.sqrt(learner.error_variance) + 0.14 / _scales(learner)[0]
-    # The signals may hide the way out of a trap, so half of a stall goes to long random spells.
-    is_blind = is_stalled(learner.rewards) and buffer.steps // 500 % 2 == 0
-    best, best_value, persistence = 0, -math.inf, 0.995 if is_blind else PERSISTENCE
     for choice in range(len(noise)):
-        noise[choice] = rng.normal(persistence * noise[choice], math.sqrt(1 - persistence**2))
+        noise[choice] = rng.normal(PERSISTENCE * noise[choice], math.sqrt(1 - PERSISTENCE**2))
         uncertainty = sums[OWN + len(noise) + choice] / len(learner.tiles)
         spread = learner.exploration * deviation * math.sqrt(uncertainty) + 1e-9  # breaks ties
-        value = noise[choice] if is_blind else sums[OWN + choice] + spread * noise[choice]
-        if value > best_value:
-            best, best_value = choice, value
-    repeated = recall(learner.best, buffer, learner.rewards, rng.random() * learner.repeat_best)
-    best = repeated if repeated >= 0 else best
+        sums[OWN + choice] += spread * noise[choice]
+    best = recall(learner.best, buffer, learner.rewards, rng.random() * learner.repeat_best)
+    best = best if best >= 0 else int(sums[OWN : OWN + len(noise)].argmax())
     tile_values.count_try(values, buffer.tiles[t], best)
     return best
 
@@ -205,7 +196,8 @@ def evaluate(learner: Learner, signals: Floats, action_values: Floats) -> None:
 
 
 @kernel
-def _error(learner: Learner, t: int) -> float:
+def error_at(learner: Learner, t: int) -> float:
+    """The target of the step at index t, less its value."""
     buffer, values = learner.buffer, learner.values
     read(values, buffer.tiles[t], False)
     error = buffer.target[t] - value_and_gap(values, buffer.choice[t])[0]
@@ -213,29 +205,21 @@ def _error(learner: Learner, t: int) -> float:
 
 
 @kernel
-def fill_errors(learner: Learner) -> None:
-    """Fill `buffer.error` with each step's target, less its value."""
-    for t in range(learner.buffer.size):
-        learner.buffer.error[t] = _error(learner, t)
-
-
-@kernel
 def retile(learner: Learner, selection: Selection, rng: np.random.Generator) -> None:
     """Lay new tilings, and fit them to the remembered targets."""
     buffer, values, coder = learner.buffer, learner.values, learner.coder
     tilings.lay(coder, selection, _scales(learner)[0] == 1, rng)
-    for row in values.table:
-        for column in range(len(row)):
-            row[column] = column >= OWN + values.actions
+    values.occupied.fill(0.0)
+    for row, column in np.ndindex(values.table.shape):
+        values.table[row, column] = column >= OWN + values.actions
     for t in range(buffer.size):
         tilings.locate(coder, buffer.signals[t], buffer.tiles[t])
         if t != index_of(buffer, buffer.steps - 1):  # which has yet to be acted in
-            tile_values.count_visit(values, buffer.tiles[t], coder.novelty_weights)
             tile_values.count_try(values, buffer.tiles[t], buffer.choice[t])
-    measure_similarity(values.similarity, selection, buffer, learner.action_sharing)
+    measure_similarity(values.similarity, selection.predictor, buffer, learner.action_sharing)
     updates = 4 * buffer.size
     for done in range(updates):
         t = int(buffer.size * rng.random())
-        error = _error(learner, t)
+        error = error_at(learner, t)
         if error:
             update(values, buffer.tiles[t], buffer.choice[t], (1 - done / updates) * error)

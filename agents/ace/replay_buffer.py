@@ -45,6 +45,12 @@ def index_of(buffer: Buffer, step: int) -> int:
     return step & (len(buffer.choice) - 1)
 
 
+@kernel(inline="always")
+def shuffled(buffer: Buffer, count: int) -> int:
+    """Indices in an order that a prime scrambles, since successive steps are alike."""
+    return count * 2654435761 % buffer.size
+
+
 @kernel
 def mix(code: int, value: float) -> int:
     """Extend a hash by a number."""

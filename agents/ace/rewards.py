@@ -52,13 +52,6 @@ def note_reward(rewards: Rewards, reward: float) -> None:
 
 
 @kernel
-def is_stalled(rewards: Rewards) -> bool:
-    """Whether the episode has lasted 20 usual lengths, all the while paying less than the mean."""
-    is_long = rewards.episode_steps > 20 * rewards.length > 0 and rewards.spread > 0
-    return is_long and rewards.episode_return < rewards.mean * rewards.episode_steps
-
-
-@kernel
 def close_episode(rewards: Rewards) -> None:
     """Count the episode in hand, if there is one, whether it ended or was cut off."""
     steps = rewards.episode_steps

@@ -152,10 +152,8 @@ def backup(model: Model, state: int, choice: int) -> tuple[float, float, float]:
 @kernel
 def _draw_noise(model: Model, deviation: float, rng: np.random.Generator) -> None:
     pairs = model.pairs[: model.state_count * model.actions]
-    squares, repeats = 0.0, 1e-9
-    for pair in pairs:
-        squares, repeats = squares + pair[SQUARES], repeats + max(pair[TRIES] - 1, 0.0)
-    prior = squares / repeats + deviation**2
+    repeats = pairs[:, TRIES].sum() - np.count_nonzero(pairs[:, TRIES])
+    prior = pairs[:, SQUARES].sum() / (repeats + 1e-9) + deviation**2
     for pair in pairs:
         edge, total, squares = int(pair[FIRST_EDGE]), 0.0, 0.0
         while edge:
@@ -228,12 +226,10 @@ def explore(model: Model, rewards: Rewards, state: int, rng: np.random.Generator
 
 
 @kernel
-def fill_errors(model: Model, buffer: Buffer, rewards: Rewards) -> None:
-    """Fill `buffer.error` with each step's r - ρ + γ V(s') - Q(s, a)."""
-    for t in range(buffer.size):
-        error = winsorised(rewards, buffer.reward[t]) - model.gain
-        error += DISCOUNT * model.states[_successor(buffer, t), VALUE]
-        error -= backup(model, buffer.state[t], buffer.choice[t])[0]
-        error /= rewards.spread + abs(rewards.mean) or 1.0
-        # Rounding would pass for a pattern.
-        buffer.error[t] = error if buffer.outcome[t] != UNKNOWN and 1e-9 < abs(error) < 1e9 else 0
+def error_at(model: Model, buffer: Buffer, rewards: Rewards, t: int) -> float:
+    """r - ρ + γ V(s') - Q(s, a) at index t, or 0 if it is rounding, which passes for a pattern."""
+    error = winsorised(rewards, buffer.reward[t]) - model.gain
+    error += DISCOUNT * model.states[_successor(buffer, t), VALUE]
+    error -= backup(model, buffer.state[t], buffer.choice[t])[0]
+    error /= rewards.spread + abs(rewards.mean) or 1.0
+    return float(error) if buffer.outcome[t] != UNKNOWN and 1e-9 < abs(error) < 1e9 else 0.0

@@ -16,7 +16,6 @@ class TileCoder(State):
     """Maps signals to one row of a table for each tiling."""
 
     tilings: Tilings
-    novelty_weights: Floats  # a new tile says less in a tiling that has very many
     quantiles: Floats2  # of each signal, when the tilings were laid
     pool: Ints  # its first `pool_size` entries are the signals that tilings draw from
     point: Floats  # the latest signals, warped
@@ -30,7 +29,6 @@ def new_coder(inputs: Space, settings: AceSettings, rows: int) -> TileCoder:
     """A coder whose tilings have one tile each, until they are laid."""
     return TileCoder(
         tilings=blank_tilings(settings.tilings, settings.axes),
-        novelty_weights=np.ones(settings.tilings),
         quantiles=np.zeros((2 * inputs.size, QUANTILES)),
         pool=np.arange(2 * inputs.size),
         point=np.zeros(2 * inputs.size),
@@ -71,7 +69,6 @@ def lay(coder: TileCoder, selection: Selection, is_bandit: bool, rng: np.random.
         axes = min(size, most if tiling % 2 else 1 + int((most - 1) * rng.random()))
         cuts = COARSEST * ratio ** ((tiling + 0.5) / count)
         cuts *= min(np.sqrt(2 / max(axes, 2)), 2.8 / max(axes, 1))
-        coder.novelty_weights[tiling] = min(400 / cuts**axes, 1.0)
         for axis in range(axes):
             pick = axis + int((size - axis) * rng.random())
             i = pool[pick]

@@ -14,6 +14,7 @@ from rlglue_bridge.compiled import Floats, Floats2, State, kernel
 STEP_SIZE, VISITS, NOVELTY, SHARED, OWN = range(5)
 SHARE = 0.7  # of an update, the part that goes to the shared weights
 MOST_ROWS, MOST_CELLS = 2**18, 2**24
+FEW_TILES = 55  # a new tile says less in a tiling that has had more than this many visited
 MOST_SIMILAR = 32  # with more actions, each learns for itself
 
 
@@ -24,10 +25,11 @@ class Values(State):
     sums: Singles  # over the tiles last read
     change: Singles  # an update, to the columns up to the actions' weights
     similarity: Floats2  # how far an update to one action moves another
+    occupied: Floats  # per tiling: how many of its tiles were visited
     actions: int
 
 
-def new_values(actions: int) -> Values:
+def new_values(actions: int, tilings: int) -> Values:
     """Zeros."""
     part, whole = (-(-(OWN + count * actions) // LANES) * LANES for count in (1, 2))
     table = aligned_zeros(min(MOST_ROWS, MOST_CELLS // whole) * whole, np.float32)
@@ -36,6 +38,7 @@ def new_values(actions: int) -> Values:
         sums=aligned_zeros(whole, np.float32),
         change=aligned_zeros(part, np.float32),
         similarity=np.eye(actions if actions <= MOST_SIMILAR else 0),
+        occupied=np.zeros(tilings),
         actions=actions,
     )
 
@@ -68,21 +71,15 @@ def update(values: Values, tiles: Tiles, choice: int, amount: float) -> None:
 
 
 @kernel
-def count_visit(values: Values, tiles: Tiles, novelty_weights: Floats) -> None:
-    """A tile's step size and novelty fall with its visits."""
+def count_try(values: Values, tiles: Tiles, choice: int) -> None:
+    """A tile's step size and novelty fall with its visits, and an uncertainty with its tries."""
     for tiling, tile in enumerate(tiles):
         row = values.table[tile]
+        values.occupied[tiling] += row[VISITS] == 0
         row[VISITS] += 1
         row[STEP_SIZE] = np.sqrt(np.sqrt(np.float32(8 / (8 + row[VISITS]))))
-        row[NOVELTY] = novelty_weights[tiling] / (0.3 + row[VISITS])
-
-
-@kernel
-def count_try(values: Values, tiles: Tiles, choice: int) -> None:
-    """An action's uncertainty falls with its tries."""
-    column = OWN + values.actions + choice
-    for tile in tiles:
-        values.table[tile, column] /= 1 + values.table[tile, column]
+        row[NOVELTY] = FEW_TILES / max(values.occupied[tiling], FEW_TILES) / (0.3 + row[VISITS])
+        row[OWN + values.actions + choice] /= 1 + row[OWN + values.actions + choice]
 
 
 @kernel(inline="always")

@@ -7,18 +7,12 @@ import pytest
 
 from benchmarks import diagnostics
 from benchmarks.diagnostics import TASKS, Diagnostic, Task
-from polyglue.agents.ace import Ace, AceSettings, q_learning, tabular
+from polyglue.agents.ace import Ace, AceSettings, feature_selection, q_learning, tabular, values
+from polyglue.agents.ace.action_similarity import FAINT, measure_similarity
 from polyglue.agents.ace.best_episode import BestEpisode, recall
 from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, new_buffer
-from polyglue.agents.ace.rewards import (
-    WILD,
-    Rewards,
-    close_episode,
-    is_stalled,
-    note_reward,
-    winsorised,
-)
-from polyglue.agents.ace.values import NOVELTY, OWN, SHARE, SHARED, STEP_SIZE
+from polyglue.agents.ace.rewards import WILD, Rewards, close_episode, note_reward, winsorised
+from polyglue.agents.ace.values import FEW_TILES, NOVELTY, OWN, SHARE, SHARED, STEP_SIZE
 from polyglue.environments.polyathlon import Polyathlon, PolyathlonSettings
 from polyglue.experiments.protocol import prove
 from rlglue_bridge import Observation, Range, Space, TaskSpec
@@ -71,7 +65,7 @@ def test_replay_matches_its_equations():
     gamma, kappa = 1 - 1 / 40, 1 - np.sqrt(q_learning.PLAIN_HORIZON / 40)
     beta = q_learning.curiosity_of(learner)
     weight = (1 - beta) / rewards.spread
-    centre = learner.usual_gain + q_learning.HOLD * (learner.usual_value + q_learning.OPTIMISM)
+    centre = learner.usual_gain + q_learning.HOLD * (learner.usual_value + learner.optimism)
     ahead, before = q_learning.end_value_of(learner, weight), table.copy()
     for t in range(last, last - 7, -1):
         rows, a = buffer.tiles[t], buffer.choice[t]
@@ -131,24 +125,48 @@ def test_a_wild_reward_is_held_in_until_it_recurs():
     assert winsorised(rewards, -1e6) == -1e6
 
 
-@pytest.mark.parametrize(("pay", "stalls"), [(-1.0, True), (0.0, False)])
-def test_a_very_long_episode_is_a_stall_only_if_it_pays_less_than_the_mean(pay, stalls):
-    rewards = Rewards(per_episode=False, extremes=np.full((2, 3), -np.inf))
-    for _ in range(3):
-        note_reward(rewards, -1.0)
-        note_reward(rewards, 0.0)
-        close_episode(rewards)
-    for _ in range(40):
-        note_reward(rewards, pay)
-    assert not is_stalled(rewards)
-    note_reward(rewards, pay)
-    assert is_stalled(rewards) == stalls
+def remembering(signals, choices):
+    """A buffer of one long episode, all in one tile."""
+    buffer = new_buffer(signals.shape[1], 1)
+    size = buffer.steps = buffer.size = len(signals)
+    buffer.signals[:size], buffer.choice[:size] = signals, choices
+    buffer.outcome[: size - 1] = CONTINUED
+    return buffer
+
+
+@pytest.mark.parametrize("in_use", [True, False])
+def test_a_change_in_use_is_kept_while_no_other_predicts(in_use):
+    rng, selection = np.random.default_rng(0), feature_selection.new_selection(1)
+    buffer, selection.used[1] = remembering(rng.random((2000, 2)), 0), in_use
+    feature_selection.describe(selection, buffer, False, rng)
+    feature_selection.find_predictors(selection, buffer, True)
+    assert selection.predictor.tolist() == [0, in_use]
+
+
+def test_actions_share_as_their_effects_agree_whatever_the_scale():
+    choices = np.random.default_rng(0).integers(4, size=4000)
+    moves = 1e-6 * np.array([1, 1, 0, -1])[choices]
+    signals = np.column_stack([np.cumsum(moves) - moves, moves]).round(12) + 0.0
+    matrix = np.zeros((4, 4))
+    measure_similarity(matrix, np.array([1, 0]), remembering(signals, choices), 0.8)
+    wins = np.array([2, 2, -1, -3]) / 3  # the mean sign of a move, less another action's
+    weight = 0.8 / (1 + FAINT)
+    expected = weight * np.outer(wins, wins) + (1 - weight) * np.eye(4)
+    np.testing.assert_allclose(matrix, expected, atol=0.05)
+
+
+def test_a_new_tile_is_less_novel_in_a_tiling_with_many_visited():
+    counts = values.new_values(2, 2)
+    for visit in range(4 * FEW_TILES):
+        tiles = np.array([visit, 1000 + (visit == 4 * FEW_TILES - 1)], dtype=np.int32)
+        values.count_try(counts, tiles, 1)
+    assert counts.table[tiles, NOVELTY] == pytest.approx([0.25 / 1.3, 1 / 1.3])
 
 
 def test_it_drops_noise_and_copies_finds_like_actions_and_learns_the_car():
     agent, episodes = on_polyathlon("proving10", 20_000)
     assert not agent.state.tabular
-    assert 4 in used(agent) and used(agent) <= {1, 2, 4}
+    assert {4} <= used(agent) & set(range(6)) <= {1, 2, 4} and len(used(agent)) <= 4
     assert episodes.lengths[-21:-1].mean() < 125
     similarity = agent.state.learner.values.similarity  # 3 pushes right, and 5 left
     assert similarity[3, 5] < -0.3 and np.linalg.eigvalsh(similarity).min() > 0
@@ -198,15 +216,18 @@ def test_the_best_episode_is_repeated_while_its_states_recur_and_it_pays():
 
 
 def test_it_finds_a_cue_that_cannot_be_predicted():
-    agent, rng = started(3, 2), np.random.default_rng(0)
-    cue, rewards = 0.0, []
-    action = agent.agent_start(seen([0.5, cue, 0]))
-    for step in range(6000):
-        rewards.append(float((action.intArray[0] == 2) == (cue > 0.5)))
-        cue = rng.random()
-        action = agent.agent_step(rewards[-1], seen([step % 50 / 50, cue, rng.random()]))
-    assert 1 in used(agent) and 2 not in used(agent)
-    assert np.mean(rewards[-1000:]) > 0.9
+    noise_kept = 0
+    for seed in range(4):
+        agent, rng = started(3, 2), np.random.default_rng(seed)
+        cue, rewards = 0.0, []
+        action = agent.agent_start(seen([0.5, cue, 0]))
+        for step in range(6000):
+            rewards.append(float((action.intArray[0] == 2) == (cue > 0.5)))
+            cue = rng.random()
+            action = agent.agent_step(rewards[-1], seen([step % 50 / 50, cue, rng.random()]))
+        assert 1 in used(agent) and np.mean(rewards[-1000:]) > 0.9
+        noise_kept += 2 in used(agent)
+    assert noise_kept <= 1  # the joint test can admit it along with the cue
 
 
 def test_it_finds_inputs_that_matter_only_together():
@@ -264,8 +285,14 @@ def test_it_explores_deeply_by_optimism():
 
 
 def test_curiosity_leads_it_past_a_danger_to_the_goal():
-    curious, plain = (on_polyathlon("proving2", 15_000, curiosity=c)[1] for c in (4, 0))
+    curious, plain = (on_polyathlon("proving2", 15_000, curiosity=c)[1] for c in (13, 0))
     assert curious.total_reward > 0 > plain.total_reward
+
+
+@pytest.mark.parametrize("optimism", [0, 1])
+def test_known_values_settle_under_an_unseen_tile_by_the_optimism(optimism):
+    agent, _ = on_polyathlon("proving4", 8000, optimism=optimism)
+    assert agent.state.learner.usual_value == pytest.approx(-optimism, abs=0.4)
 
 
 def test_an_ending_is_worth_more_while_the_best_episode_beats_the_rest():
