@@ -23,7 +23,7 @@ class AceSettings(Settings):
     widen_gaps: bool = setting(True, "widen the gaps between the values of actions")
     horizon: float | None = setting(None, "1 / (1 - γ); auto follows episode lengths", 2, 10_000)
     curiosity: float = setting(13.0, "the successes at which novelty weighs as reward", 0, 100)
-    optimism: float = setting(0.6, "how far an unseen tile's value is above the usual", 0, 10)
+    optimism: float = setting(1.2, "how far an unseen tile's value is above the usual", 0, 10)
     aspiration: float = setting(3.0, "the hope that the next episode matches the best", 0, 10)
     repeat_best: bool = setting(True, "repeat the best episode while its states recur")
     action_sharing: float = setting(0.8, "how far actions of like effect learn together", 0, 0.99)

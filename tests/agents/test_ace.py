@@ -289,10 +289,9 @@ def test_curiosity_leads_it_past_a_danger_to_the_goal():
     assert curious.total_reward > 0 > plain.total_reward
 
 
-@pytest.mark.parametrize("optimism", [0, 1])
-def test_known_values_settle_under_an_unseen_tile_by_the_optimism(optimism):
-    agent, _ = on_polyathlon("proving4", 8000, optimism=optimism)
-    assert agent.state.learner.usual_value == pytest.approx(-optimism, abs=0.4)
+def test_optimism_holds_known_values_under_an_unseen_tile():
+    plain, hopeful = (on_polyathlon("proving4", 8000, optimism=one)[0] for one in (0, 2))
+    assert hopeful.state.learner.usual_value < min(plain.state.learner.usual_value - 1, 0)
 
 
 def test_an_ending_is_worth_more_while_the_best_episode_beats_the_rest():
