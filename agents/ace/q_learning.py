@@ -210,8 +210,8 @@ def retile(learner: Learner, selection: Selection, rng: np.random.Generator) -> 
     buffer, values, coder = learner.buffer, learner.values, learner.coder
     tilings.lay(coder, selection, _scales(learner)[0] == 1, rng)
     values.occupied.fill(0.0)
-    for row, column in np.ndindex(values.table.shape):
-        values.table[row, column] = column >= OWN + values.actions
+    values.table.fill(0.0)
+    values.table[:, OWN + values.actions :].fill(1.0)
     for t in range(buffer.size):
         tilings.locate(coder, buffer.signals[t], buffer.tiles[t])
         if t != index_of(buffer, buffer.steps - 1):  # which has yet to be acted in
