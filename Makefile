@@ -86,6 +86,8 @@ env: $(INSTALLED)
 experiment: $(INSTALLED)
 	@$(POLYGLUE) experiment $(call option,,MDP) $(BUDGET)
 
+# The tests start hundreds of processes, which would each compile the source without cached bytecode.
+test: export PYTHONDONTWRITEBYTECODE =
 test: $(DEVELOPING)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m kernels

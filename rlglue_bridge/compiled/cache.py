@@ -9,6 +9,7 @@ import contextlib
 import enum
 import functools
 import hashlib
+import importlib
 import pickle
 import sys
 import types
@@ -19,6 +20,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, config, serialize, sigutils
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
 
 from rlglue_bridge.files import atomic_write
@@ -64,7 +66,10 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         return Path(self._storage.locator.get_cache_path(), name) if self._storage else None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # numba would refresh the whole compiler here, which imports SciPy: a quarter of a start-up.
+        # Machine code links only to the runtime, and to the secrets that `hashing` registers.
+        rtsys.initialize(context)
+        importlib.import_module("numba.cpython.hashing")
         if path := self._path(signature):
             with contextlib.suppress(OSError):
                 stored = path.read_bytes()

@@ -124,3 +124,11 @@ def test_bounds_checks_catch_an_index_that_the_ordinary_cache_lets_through(lab):
     assert checked.code and "IndexError" in checked.err
     del lab.variables["NUMBA_BOUNDSCHECK"]
     assert "compiling" not in lab.python("entry.py").succeeds().err
+
+
+def test_cached_code_finds_numbas_symbols_without_the_compiler_being_loaded(lab):
+    text = "@kernel\ndef get(n): return {str(i): np.ones(i) for i in range(n)}['2'].sum()\n"
+    text += "import sys; print(get(3), 'numba.np.polynomial' in sys.modules)"
+    (lab.folder / "entry.py").write_text(HEAD + text)
+    assert lab.python("entry.py").succeeds().out == "2.0 True\n"
+    assert lab.python("entry.py").succeeds().out == "2.0 False\n"
