@@ -22,7 +22,8 @@ def mirrored(target: Target, home: str, files: dict[str, bytes], within: Path) -
     for folder in sorted({Path(home), *leading}):
         (copy := root / folder.relative_to(top)).mkdir(exist_ok=True)
         for path in folder.iterdir() if folder.is_dir() else ():
-            if path not in leading and path not in places:
+            # Bytecode of an edited file can pass for that of its old contents.
+            if path not in leading and path not in places and path.name != "__pycache__":
                 (copy / path.name).symlink_to(path)
     command = target.command
     for name, content in files.items():

@@ -63,6 +63,9 @@ def test_a_run_plays_the_code_as_it_stood(way, change):
 @pytest.mark.parametrize("script", ["agent.py", "{}/agent.py"])
 def test_a_command_is_played_as_it_stood_too(project, script):
     edit = f"open({str(project / 'params.py')!r}, 'w').write('N = 9')"
+    # Bytecode that passes for current, as it does after an edit within the same second.
+    edit += "; os.system(sys.executable + ' -m compileall -q --invalidation-mode unchecked-hash '"
+    edit += f" + {shlex.quote(str(project / 'params.py'))!r})"
     write_project("import", f"def agent_cleanup(self): open('data.txt').read(); {edit}")
     write("agent.py", Path("agent.py").read_text() + SERVE)
     write("data.txt")
