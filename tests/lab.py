@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 ENTRANTS = ROOT / "tests" / "entrants.py"
 POLYGLUE = str(Path(sys.executable).with_name("polyglue"))
-PATIENCE = 180  # seconds; only a hang reaches it
+PATIENCE = 400  # seconds; only a hang reaches it
 
 
 def until(condition):

@@ -50,7 +50,7 @@ def _states_recur(state: AceState) -> bool:
     return bool(recur and np.all(state.selection.discrete >= state.selection.used))
 
 
-@kernel
+@kernel(inline="always")
 def _rebuild(state: AceState) -> None:
     """Select the signals, choose the learner, and fit it to the buffer."""
     selection, learner, buffer = state.selection, state.learner, state.learner.buffer
@@ -94,7 +94,7 @@ def _evaluate(state: AceState, signals: Floats) -> None:
         q_learning.evaluate(state.learner, signals, state.action_values)
 
 
-@kernel
+@kernel(inline="always")
 def _learn_and_choose(state: AceState) -> int:
     learner, buffer, model = state.learner, state.learner.buffer, state.model
     t = index_of(buffer, buffer.steps)
@@ -117,7 +117,7 @@ def _learn_and_choose(state: AceState) -> int:
     return int(buffer.choice[t])
 
 
-@kernel
+@kernel(inline="always")
 def _act(state: AceState, action: Floats) -> None:
     state.acted = not state.frozen
     if state.frozen:

@@ -12,6 +12,8 @@ from rlglue_bridge.compiled.cache import KernelCache
 from rlglue_bridge.errors import COMPILING, notify
 
 F = TypeVar("F", bound=Callable[..., Any])
+# A C wrapper serves only numba's first-class functions, and takes a tenth of the compile time.
+_DEFAULTS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @overload
@@ -26,7 +28,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
     functools.update_wrapper(copy, function)
-    dispatcher = numba.njit(**{"error_model": "numpy", **options})(copy)
+    dispatcher = numba.njit(**_DEFAULTS | options)(copy)
     dispatcher._cache = KernelCache(dispatcher)
     return dispatcher
 

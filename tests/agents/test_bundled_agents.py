@@ -20,7 +20,7 @@ from rlglue_bridge.remote import RemoteAgent
 from rlglue_bridge.wire.connection import Connection
 from tests.lab import Wire
 
-HOMES = {
+HOMES = dict.fromkeys(AGENTS, "polyathlon/proving2") | {
     "neuro": "helicopter/train0",
     "hover-baseline": "helicopter/train0",
     "som-double": "khepera/continuous",
@@ -33,7 +33,7 @@ EACH = pytest.mark.parametrize("name", AGENTS)
 
 
 def environment_for(name):
-    return make_environment(find_mdps([HOMES.get(name, "polyathlon/proving2")])[0])
+    return make_environment(find_mdps([HOMES[name]])[0])
 
 
 def trained(name, steps=7000):
@@ -75,13 +75,16 @@ def test_it_goes_on_in_a_new_process_exactly_as_it_would_have(lab, name):
     process.succeeds()
 
 
-@EACH
-def test_it_gives_the_same_numbers_on_both_transports(lab, name):
-    what = ["run", HOMES.get(name, "polyathlon/proving2"), "--agent", name, "--steps", "8000"]
-    what += [f"--set={key}={value}" for key, value in SETTINGS.get(name, {}).items()]
+@pytest.mark.parametrize("home", dict.fromkeys(HOMES.values()))
+def test_they_give_the_same_numbers_on_both_transports(lab, home):
+    names = [name for name in AGENTS if HOMES[name] == home]
+    settings = {key: value for name in names for key, value in SETTINGS.get(name, {}).items()}
+    what = ["run", home, "--steps", "8000", "--jobs", "1", *(f"--agent={name}" for name in names)]
+    what += [f"--set={key}={value}" for key, value in settings.items()]
     for transport in ("direct", "socket"):
         lab.polyglue(*what, "--transport", transport, "--out", transport).succeeds()
     assert lab.numbers("socket") == lab.numbers("direct")
+    assert [row["status"] for row in lab.rows("socket")] == ["ok"] * len(names)
 
 
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "random"])
