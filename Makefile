@@ -6,6 +6,8 @@ MDP ?= polyathlon-proving
 
 BIN := .venv/bin
 POLYGLUE := $(BIN)/polyglue
+# Many tests wait for a process, so three workers keep two cores busy.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile
 INSTALLED := .venv/installed
 DEVELOPING := .venv/installed-dev
 BENCHMARKING := .venv/installed-bench
@@ -22,7 +24,7 @@ POLYATHLON_AGENTS := poly knn-td ace sarsa random
 HELICOPTER_AGENTS := neuro hover-baseline
 KHEPERA_AGENTS := som-neighbourhood khepera-rule
 
-.PHONY: help proving final yardsticks tournament som som-double weights core agent env experiment test lint bench \
+.PHONY: help proving final yardsticks tournament som som-double weights core agent env experiment test bounds lint bench \
 	$(POLYATHLON_AGENTS) $(HELICOPTER_AGENTS) $(KHEPERA_AGENTS)
 
 help:
@@ -39,6 +41,7 @@ help:
 	@echo 'make weights                train the weights that neuro ships with'
 	@echo 'make yardsticks             plan on every Polyathlon dynamics, for the ends of the score'
 	@echo 'make test | lint | bench    tests; ruff, mypy and import order; speed against peers'
+	@echo 'make bounds                 the tests of kernels, with array bounds checked'
 	@echo 'Variables: STEPS SEEDS JOBS TRANSPORT OUT SET="key=value ..."'
 
 proving: $(INSTALLED)
@@ -89,8 +92,10 @@ experiment: $(INSTALLED)
 # The tests start hundreds of processes, which would each compile the source without cached bytecode.
 test: export PYTHONDONTWRITEBYTECODE =
 test: $(DEVELOPING)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m kernels
+	$(PYTEST)
+
+bounds: $(DEVELOPING)
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(PYTEST) -m kernels
 
 lint: $(DEVELOPING)
 	$(BIN)/ruff check .
