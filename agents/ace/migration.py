@@ -17,7 +17,7 @@ def settings(old: Mapping[str, Any]) -> dict[str, Any]:
 
 def fill_state(old: Mapping[str, Any], state: Any) -> None:
     """Fill a fresh `AceState`. From its next rebuild on, it learns as a new one does."""
-    learner, selection = state.learner, state.selection
+    learner, selection, rewards = state.learner, state.selection, state.learner.rewards
     buffer, coder, steps = learner.buffer, learner.coder, old["learner.memory.steps"]
     capacity = len(old["learner.memory.choice"])
     size = buffer.steps = buffer.size = min(steps, capacity)
@@ -28,11 +28,10 @@ def fill_state(old: Mapping[str, Any], state: Any) -> None:
     for t in np.flatnonzero(buffer.outcome != UNKNOWN):
         # An ending's reward was stored less the mean so far, unless the task was a bandit.
         if buffer.outcome[t] == ENDED and old["learner.outlook.short_length"] != 1:
-            count = learner.rewards.count
-            buffer.reward[t] += learner.rewards.mean + buffer.reward[t] / max(count, 1)
-        note_reward(learner.rewards, buffer.reward[t])
+            buffer.reward[t] += rewards.mean + buffer.reward[t] / max(rewards.count, 1)
+        note_reward(rewards, buffer.reward[t])
         if buffer.outcome[t] == ENDED or buffer.outcome[(t + 1) % size] == UNKNOWN:
-            close_episode(learner.rewards)
+            close_episode(rewards)
     for name in ("source", "cuts", "offset"):
         getattr(coder.tilings, name)[:] = old[f"learner.layout.tilings.{name}"]
     coder.quantiles[:], coder.pool_size = old["learner.layout.relevance.knots"], len(coder.pool)

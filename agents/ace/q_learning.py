@@ -8,8 +8,6 @@ between actions (advantage learning). As in Watkins's Q(λ), the last term appli
 greedy; elsewhere G is lowered a little. After an ending, G is `end_value_of`.
 """
 
-import math
-
 import numpy as np
 
 from polyglue.agents.ace import replay_buffer, tilings
@@ -21,6 +19,7 @@ from polyglue.agents.ace.replay_buffer import CONTINUED, ENDED, UNKNOWN, Buffer,
 from polyglue.agents.ace.rewards import RECURRENCES, Rewards, winsorised
 from polyglue.agents.ace.settings import AceSettings
 from polyglue.agents.ace.values import NOVELTY, OWN, SHARED, STEP_SIZE, read, update, value_and_gap
+from polyglue.agents.simd import LANES, prefetch
 from polyglue.agents.tiles import Tiles
 from rlglue_bridge.compiled import Floats, State, kernel
 from rlglue_bridge.extra import seeks_episode_return
@@ -137,11 +136,13 @@ def replay(learner: Learner, last: int, length: int) -> None:
     centre = learner.usual_gain + HOLD * (learner.usual_value + learner.optimism)
     learner.usual_centre += 1e-3 * (centre - learner.usual_centre)
     # Gaps shrink as the horizon grows, and widening them amplifies noise too.
-    widening = learner.widen_gaps * max(1 - math.sqrt(PLAIN_HORIZON / horizon), 0.0)
+    widening = learner.widen_gaps * max(1 - np.sqrt(PLAIN_HORIZON / horizon), 0.0)
     ahead, end_value = 0.0, end_value_of(learner, weight)
     for step in range(last, max(last - length, buffer.steps - buffer.size - 1), -1):
         t = index_of(buffer, step)
         tiles, choice, outcome = buffer.tiles[t], buffer.choice[t], buffer.outcome[t]
+        for i in range(0, count, LANES):  # processors do not foresee a walk backwards by rows
+            prefetch(buffer.tiles, index_of(buffer, step - 2) * count + i)
         read(values, tiles, False)
         value, gap = value_and_gap(values, choice)
         reward, target = 0.0, value
@@ -173,11 +174,11 @@ def learn_and_choose(learner: Learner, rng: np.random.Generator) -> int:
         replay(learner, buffer.steps - 1 - int(buffer.size * rng.random() ** 2), RUN)
     replay(learner, buffer.steps - 1, LATEST_RUN)
     read(values, buffer.tiles[t], True)
-    deviation = 0.45 * math.sqrt(learner.error_variance) + 0.14 / _scales(learner)[0]
+    deviation = 0.45 * np.sqrt(learner.error_variance) + 0.14 / _scales(learner)[0]
     for choice in range(len(noise)):
-        noise[choice] = rng.normal(PERSISTENCE * noise[choice], math.sqrt(1 - PERSISTENCE**2))
+        noise[choice] = rng.normal(PERSISTENCE * noise[choice], np.sqrt(1 - PERSISTENCE**2))
         uncertainty = sums[OWN + len(noise) + choice] / len(learner.tiles)
-        spread = learner.exploration * deviation * math.sqrt(uncertainty) + 1e-9  # breaks ties
+        spread = learner.exploration * deviation * np.sqrt(uncertainty) + 1e-9  # breaks ties
         sums[OWN + choice] += spread * noise[choice]
     best = recall(learner.best, buffer, learner.rewards, rng.random() * learner.repeat_best)
     best = best if best >= 0 else int(sums[OWN : OWN + len(noise)].argmax())
